@@ -1,0 +1,13 @@
+from .audit_browser import AuditBrowser as AuditBrowser
+from .block_editor import BlockEditor as BlockEditor
+from .cache_experiment import CacheExperiment as CacheExperiment
+from .float_bits import FloatBits as FloatBits
+from .guard_map import GuardMap as GuardMap
+from .lane_stepper import LaneStepper as LaneStepper
+from .nan_path import NanPath as NanPath
+from .neon_beside_sve import NeonBesideSve as NeonBesideSve
+from .pipes import Pipes as Pipes
+from .pointer_walk import PointerWalk as PointerWalk
+from .scale_search import ScaleSearch as ScaleSearch
+from .throughput import Throughput as Throughput
+from .token_differences import TokenDifferences as TokenDifferences

@@ -1,0 +1,1 @@
+"""Tools for authors, tests and benchmarks. None is installed with the package."""

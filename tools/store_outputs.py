@@ -1,0 +1,40 @@
+"""Run lessons and store their outputs: `python -m tools.store_outputs [NOTEBOOK ...]`."""
+
+import sys
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+KERNEL = {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}
+
+
+def run(notebook: nbformat.NotebookNode, folder: Path) -> None:
+    """Run every cell in `folder`, keeping only what a reader without a kernel can see."""
+    NotebookClient(
+        notebook,
+        kernel_name="python3",
+        record_timing=False,
+        store_widget_state=False,
+        coalesce_streams=True,
+        resources={"metadata": {"path": folder}},
+    ).execute()
+    notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
+    for cell in notebook.cells:
+        for output in cell.get("outputs", []):
+            # A stored widget shows "model not found". Without this entry, its still picture shows.
+            output.get("data", {}).pop(WIDGET_VIEW, None)
+
+
+def main() -> None:
+    lessons = Path(__file__).parent.parent / "notebooks"
+    for path in [Path(name) for name in sys.argv[1:]] or sorted(lessons.glob("*.ipynb")):
+        print(path.name, flush=True)
+        notebook = nbformat.read(path, as_version=4)
+        run(notebook, path.parent)
+        nbformat.write(notebook, path)
+
+
+if __name__ == "__main__":
+    main()
