@@ -1,0 +1,1 @@
+"""Benchmarks. Each module prints its figures beside a peer's, taken in the same run."""
