@@ -1,0 +1,22 @@
+"""ggml's block formats, byte for byte.
+
+stages.py is the place to start: it shows the few steps that every quantizer takes.
+"""
+
+from qlab.formats.catalogue import FORMATS, QK_K, get_format
+from qlab.formats.checks import as_weights
+from qlab.formats.stages import Fit, Format, Scales
+from qlab.formats.tensor import QuantizedTensor, from_bytes, quantize
+
+__all__ = [
+    "FORMATS",
+    "QK_K",
+    "Fit",
+    "Format",
+    "QuantizedTensor",
+    "Scales",
+    "as_weights",
+    "from_bytes",
+    "get_format",
+    "quantize",
+]

@@ -1,0 +1,105 @@
+"""What `quantize` accepts, and what it says about the rest."""
+
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qlab.errors import QlabError
+from qlab.floats import Floats, f32
+from qlab.formats.catalogue import FORMATS
+from qlab.formats.stages import Blocks, Format, silently
+
+# From here a K format's sums overflow. Further up, C zeroes the sub-block and stores a finite scale.
+LARGEST_WEIGHT = 1e12
+
+
+def as_real_array(values: object) -> NDArray[Any]:
+    """`values` as an array of real numbers, in their own type and without a copy where possible."""
+    if np.ma.is_masked(values):  # type: ignore[no-untyped-call]
+        raise QlabError("The weights have masked entries. Say what those are worth with .filled(0).")
+    try:
+        array = np.asarray(values)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise QlabError(f"The weights do not form an array, with rows of one length: {error}") from None
+    if array.dtype == object:
+        for index, value in np.ndenumerate(array):
+            if not isinstance(value, Real | Decimal):
+                where = f" at {list(index)}" if index else ""
+                raise QlabError(f"Weights must be real numbers; got {value!r:.40}{where}.")
+            if isinstance(value, int) and value.bit_length() > 128:
+                raise QlabError(f"The weight at {list(index)} is beyond float32's range.")
+        array = array.astype(np.float64)
+    if array.dtype == "V2":
+        raise QlabError(
+            "The weights are raw 2-byte values, which is how .npy stores bfloat16. "
+            "If that is what they are, use .view(ml_dtypes.bfloat16)."
+        )
+    if not np.can_cast(array.dtype, np.float64, "same_kind"):
+        found = "text" if array.dtype.kind in "SUT" else array.dtype
+        raise QlabError(f"Weights must be real numbers; got {found}.")
+    if array.ndim == 0:
+        raise QlabError("Weights come in rows; got a single number.")
+    return array
+
+
+@silently
+def as_weights(values: object) -> Floats:
+    """Any real numbers as a float32 array. NaN and Inf pass, and a value beyond float32 becomes Inf."""
+    return as_real_array(values).astype(f32, copy=False)
+
+
+def check_row_length(length: int, format: Format) -> None:
+    """Blocks never straddle rows, so a row must hold a whole number of them."""
+    if length % format.block_size == 0:
+        return
+    other = FORMATS.get(format.substitute)
+    name, bits = (
+        (other.name, other.bits_per_weight) if other and length % other.block_size == 0 else ("F16", 16)
+    )
+    raise QlabError(
+        f"A row of {length} weights is not a multiple of {format.name}'s block of {format.block_size}, and "
+        f"blocks run along the last axis. llama.cpp would store such a tensor as {name}, "
+        f"at {bits:g} bits per weight instead of {format.bits_per_weight:g}."
+    )
+
+
+@silently
+def is_sound(weights: Floats, blocks: Blocks, format: Format) -> bool:
+    """Whether these weights made blocks that can be trusted. A NaN fails every comparison."""
+    in_range = weights.min() > -f32(LARGEST_WEIGHT) and weights.max() < f32(LARGEST_WEIGHT)
+    return bool(in_range) and not overflowed(blocks, format).any()
+
+
+def overflowed(blocks: Blocks, format: Format) -> NDArray[np.bool_]:
+    """Which blocks hold a scale or offset that is Inf or NaN: all its exponent bits are set."""
+    exponents = [blocks[name].view("<u2") & 0x7C00 for name in format.half_fields]
+    return np.asarray(np.maximum.reduce(exponents) == 0x7C00)
+
+
+@silently
+def refusal(array: NDArray[Any], start: int, weights: Floats, blocks: Blocks, format: Format) -> QlabError:
+    """Why `array` cannot be quantized, given its first unsound tile, which begins at weight `start`."""
+    nonfinite = ~np.isfinite(array)
+    if nonfinite.any():
+        index = np.unravel_index(nonfinite.argmax(), array.shape)
+        count, kind = (
+            np.count_nonzero(nonfinite),
+            "NaN" if np.isnan(array[index]) else f"{array[index]:+}".title(),
+        )
+        return QlabError(
+            f"{count} of {array.size} weights {'is' if count == 1 else 'are'} not finite; "
+            f"the first is {kind} at {list(map(int, index))}. No block can store that."
+        )
+    magnitudes = np.abs(weights).reshape(len(blocks), -1)
+    block = int((overflowed(blocks, format) | (magnitudes.max(axis=1) >= f32(LARGEST_WEIGHT))).argmax())
+    index = np.unravel_index(start + block * format.block_size + magnitudes[block].argmax(), array.shape)
+    culprit = f"The weight {float(array[index]):.4g} at {list(map(int, index))}"
+    if np.isinf(magnitudes[block].max()):
+        return QlabError(f"{culprit} is beyond float32's range.")
+    return QlabError(
+        f"{culprit} overflows {format.name}: the scale or offset of block {index[-1] // format.block_size} "
+        "in that row does not fit a float16, whose largest value is 65504."
+    )

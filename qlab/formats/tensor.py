@@ -1,0 +1,128 @@
+"""Whole tensors: `quantize`, `from_bytes` and the `QuantizedTensor` that both return."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qlab.errors import QlabError, whole_number
+from qlab.floats import Floats, f32
+from qlab.formats.catalogue import get_format
+from qlab.formats.checks import as_real_array, as_weights, check_row_length, is_sound, refusal
+from qlab.formats.codes import Codes
+from qlab.formats.stages import Blocks, Format
+
+# Weights that go through the stages together: enough to hide Python's share, few enough to stay in
+# cache. Not a power of two, which would map every row of a tile to the same cache lines.
+TILE = 256 * 160
+
+
+def tiles(blocks: int, format: Format) -> Iterator[slice]:
+    """Slices that cover this many blocks, a tile at a time."""
+    size = TILE // format.block_size
+    return (slice(start, start + size) for start in range(0, blocks, size))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class QuantizedTensor:
+    """Rows of blocks. `blocks` has ggml's field names, and the shape (..., blocks per row)."""
+
+    format: str
+    blocks: Blocks
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape in weights."""
+        *rows, per_row = self.blocks.shape
+        return (*rows, per_row * get_format(self.format).block_size)
+
+    @property
+    def nbytes(self) -> int:
+        return self.blocks.nbytes
+
+    def tobytes(self) -> bytes:
+        """The blocks back to back, as a GGUF file holds them."""
+        return self.blocks.tobytes()
+
+    def dequantize(self) -> Floats:
+        """The weights that the blocks stand for."""
+        format, blocks = get_format(self.format), self.blocks.reshape(-1)
+        weights = np.empty((len(blocks), format.block_size), f32)
+        for tile in tiles(len(blocks), format):
+            format.decode(blocks[tile], weights[tile])
+        return weights.reshape(self.shape)
+
+    def codes(self) -> Codes:
+        """Each weight's stored integer, unpacked, in the shape of the weights."""
+        format = get_format(self.format)
+        codes = format.unpack(self.blocks)[1]
+        return codes.reshape(format.sub_block_size, format.sub_blocks, -1).T.reshape(self.shape)
+
+    def steps(self) -> tuple[Floats, Floats]:
+        """Each sub-block's step and offset, (..., sub-blocks per row): weight = step * (code - zero) + offset."""
+        format = get_format(self.format)
+        step, offset = format.steps(format.unpack(self.blocks)[0])
+        shape = (*self.blocks.shape[:-1], self.blocks.shape[-1] * format.sub_blocks)
+        return step.reshape(format.sub_blocks, -1).T.reshape(shape), offset.reshape(
+            format.sub_blocks, -1
+        ).T.reshape(shape)
+
+    def __getitem__(self, rows: Any) -> "QuantizedTensor":
+        """Some of the rows. Indices never reach into a row, whose blocks stay whole."""
+        rows = rows if isinstance(rows, tuple) else (rows,)
+        try:
+            return QuantizedTensor(self.format, self.blocks[(*rows, slice(None))])
+        except IndexError as error:
+            raise IndexError(
+                f"Only whole rows can be picked from a tensor of shape {self.shape}: {error}"
+            ) from None
+
+    def __repr__(self) -> str:
+        return f"QuantizedTensor({self.format}, shape {self.shape}, {self.nbytes} bytes)"
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        from qlab.views.tensor import draw_tensor
+
+        return draw_tensor(self).bundle()
+
+
+def quantize(x: object, format: str, *, check: bool = True) -> QuantizedTensor:
+    """Quantize the rows of `x`, to the same bytes as ggml.
+
+    NaN, Inf and blocks that overflow are refused. With `check=False` they give what the C code gives.
+    """
+    layout, array = get_format(format), as_real_array(x)
+    check_row_length(array.shape[-1], layout)
+    source = array.reshape(-1, layout.block_size)
+    blocks = np.empty(len(source), layout.dtype)
+    for tile in tiles(len(source), layout):
+        weights = as_weights(source[tile])
+        encoded = layout.encode(weights)
+        if check and not is_sound(weights, encoded, layout):
+            raise refusal(array, tile.start * layout.block_size, weights, encoded, layout)
+        blocks[tile].view(np.uint8)[:] = encoded.view(np.uint8)
+    return QuantizedTensor(
+        layout.name, blocks.reshape(*array.shape[:-1], array.shape[-1] // layout.block_size)
+    )
+
+
+def from_bytes(
+    raw: bytes | bytearray | memoryview | NDArray[Any], format: str, shape: int | Sequence[int]
+) -> QuantizedTensor:
+    """Read packed blocks. `shape` counts weights, not bytes; only the sizes are checked."""
+    layout = get_format(format)
+    sizes = [whole_number("Each size in shape", size, 0) for size in np.ravel(np.array(shape, object))]
+    if not sizes:
+        raise QlabError("shape needs at least the length of a row.")
+    check_row_length(sizes[-1], layout)
+    try:
+        data = np.frombuffer(bytearray(memoryview(raw)), np.uint8)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise QlabError(f"raw must be bytes or an array of bytes; got {type(raw).__name__}.") from None
+    sizes[-1] //= layout.block_size
+    if len(data) != (needed := math.prod(sizes) * layout.block_bytes):
+        raise QlabError(f"Shape {shape} takes {needed} bytes in {layout.name}; got {len(data)}.")
+    return QuantizedTensor(layout.name, data.view(layout.dtype).reshape(sizes))
