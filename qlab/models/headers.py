@@ -1,0 +1,103 @@
+"""The list of tensors in a safetensors, .npy or .npz file. Nothing but headers is read, and no pickle."""
+
+import json
+import math
+import zipfile
+from pathlib import Path
+from typing import IO, Any
+
+import ml_dtypes
+import numpy as np
+import safetensors
+
+from qlab.models.stored import StoredTensor, refusal
+
+MOST_TENSORS = 2**18  # in one file
+DEFLATE_LIMIT = 1032  # no deflated byte expands to more than this many
+PICKLE_ADVICE = (
+    "it is a pickle checkpoint, which qlab never opens because a pickle can run code. If you trust it, convert "
+    "it: safetensors.torch.save_file(torch.load(path, weights_only=True), 'model.safetensors')"
+)
+
+_DTYPES: dict[str, Any] = {
+    "BOOL": np.bool_,
+    "BF16": ml_dtypes.bfloat16,
+    "F8_E4M3": ml_dtypes.float8_e4m3fn,
+    "F8_E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
+    "F8_E5M2": ml_dtypes.float8_e5m2,
+    "F8_E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
+    "F8_E8M0": ml_dtypes.float8_e8m0fnu,
+    **{f"F{8 * size}": f"<f{size}" for size in (2, 4, 8)},
+    **{f"{kind.upper()}{8 * size}": f"<{kind}{size}" for kind in "iu" for size in (1, 2, 4, 8)},
+}
+
+
+def number_type(name: str) -> np.dtype[Any] | None:
+    """The NumPy type behind a name that safetensors and GGUF share, such as "BF16"."""
+    return np.dtype(_DTYPES[name]) if name in _DTYPES else None
+
+
+def check_count(path: Path, what: str, count: int, most: int = MOST_TENSORS) -> None:
+    if count > most:
+        raise refusal(path, f"its header claims {count:,} {what}, and the limit is {most:,}")
+
+
+def safetensors_tensors(path: Path) -> list[StoredTensor]:
+    # The library checks every size and offset against the file, but does not hand the offsets over.
+    with safetensors.safe_open(path, "numpy") as file, path.open("rb") as stream:  # type: ignore[no-untyped-call]
+        names = file.offset_keys()
+        check_count(path, "tensors", len(names))
+        header = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))
+        start = stream.tell()
+    entries = ((name, header[name]["dtype"], header[name]) for name in names)
+    return [
+        StoredTensor(name, kind, tuple(e["shape"]), number_type(kind), path, start + e["data_offsets"][0])
+        for name, kind, e in entries
+    ]
+
+
+def npy_tensors(path: Path) -> list[StoredTensor]:
+    with path.open("rb") as stream:
+        return [_npy_tensor(path, path.stem, stream, path.stat().st_size, member=None)]
+
+
+def npz_tensors(path: Path) -> list[StoredTensor]:
+    tensors = []
+    with zipfile.ZipFile(path) as archive:
+        if any(name.endswith("data.pkl") for name in archive.namelist()):
+            raise refusal(path, PICKLE_ADVICE)
+        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        check_count(path, "arrays", len(members))
+        claimed = sum(member.file_size for member in members)
+        check_count(path, "bytes", claimed, DEFLATE_LIMIT * path.stat().st_size)
+        for member in members:
+            with archive.open(member) as stream:
+                name = member.filename.removesuffix(".npy")
+                tensors.append(_npy_tensor(path, name, stream, member.file_size, member.filename))
+    return tensors
+
+
+def _npy_tensor(path: Path, name: str, stream: IO[bytes], length: int, member: str | None) -> StoredTensor:
+    version = np.lib.format.read_magic(stream)
+    read = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+    shape, fortran_order, dtype = read(stream)
+    if dtype.hasobject:
+        raise refusal(
+            path, f"{name} holds Python objects, and qlab never unpickles. Save an array of numbers"
+        )
+    if dtype == np.dtype("V2"):
+        raise refusal(
+            path,
+            f"{name} holds 2-byte values of no stated type, which is how NumPy saves bfloat16. If that is what "
+            "they are, save array.view(ml_dtypes.bfloat16).astype(np.float32) instead, or use safetensors",
+        )
+    needed, present = math.prod(shape) * dtype.itemsize, length - stream.tell()
+    if min(shape, default=0) < 0 or needed > present:
+        raise ValueError(f"{name}, of shape {shape}, needs {needed:,} bytes and has {present:,}")
+    real = dtype if dtype.kind in "biuf" else None
+    return StoredTensor(name, type_name(dtype), shape, real, path, stream.tell(), 1, member, fortran_order)
+
+
+def type_name(dtype: np.dtype[Any]) -> str:
+    """The reverse of `number_type`, in either byte order."""
+    return next((name for name, known in _DTYPES.items() if np.dtype(known).name == dtype.name), dtype.name)
