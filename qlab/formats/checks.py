@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from qlab.errors import QlabError
 from qlab.floats import Floats, f32
 from qlab.formats.catalogue import FORMATS
+from qlab.formats.columns import all_below
 from qlab.formats.stages import Blocks, Format, silently
 
 # From here a K format's sums overflow. Further up, C zeroes the sub-block and stores a finite scale.
@@ -66,11 +67,9 @@ def check_row_length(length: int, format: Format) -> None:
     )
 
 
-@silently
 def is_sound(weights: Floats, blocks: Blocks, format: Format) -> bool:
-    """Whether these weights made blocks that can be trusted. A NaN fails every comparison."""
-    in_range = weights.min() > -f32(LARGEST_WEIGHT) and weights.max() < f32(LARGEST_WEIGHT)
-    return bool(in_range) and not overflowed(blocks, format).any()
+    """Whether these weights made blocks that can be trusted."""
+    return all_below(weights.reshape(-1), LARGEST_WEIGHT) and not overflowed(blocks, format).any()
 
 
 def overflowed(blocks: Blocks, format: Format) -> NDArray[np.bool_]:

@@ -5,6 +5,7 @@ import numpy as np
 from qlab.compiler import compiled
 from qlab.floats import Floats, f32
 from qlab.formats.codes import nearest_level
+from qlab.formats.columns import either
 
 
 @compiled
@@ -46,9 +47,9 @@ def best_line(
         determinant = sum_1[j] * sum_ll[j] - sum_l[j] * sum_l[j]
         scale = (sum_1[j] * sum_xl[j] - sum_x[j] * sum_l[j]) / determinant
         offset = (sum_ll[j] * sum_x[j] - sum_l[j] * sum_xl[j]) / determinant
-        if offset > 0:
-            scale, offset = sum_xl[j] / sum_ll[j], f32(0)
-        scales[j], offsets[j] = scale if determinant > 0 else f32(np.nan), offset
+        scale = either(offset > 0, sum_xl[j] / sum_ll[j], scale)
+        scales[j] = either(determinant > 0, scale, f32(np.nan))
+        offsets[j] = either(offset > 0, f32(0), offset)
     return scales, offsets
 
 
@@ -87,7 +88,10 @@ def offset_search(
             new_scale, new_offset = best_line(sum_1, sum_x, sum_l, sum_ll, sum_xl)
         new_error = error(x, importance, levels, new_scale, new_offset, squared)
         for j in range(count):
-            if k == 0 or new_error[j] < best_error[j]:
-                code_iscale[j], code_offset[j] = iscale[j], offset[j]
-                scale[j], offset[j], best_error[j] = new_scale[j], new_offset[j], new_error[j]
+            better = (k == 0) | (new_error[j] < best_error[j])
+            code_iscale[j] = either(better, iscale[j], code_iscale[j])
+            code_offset[j] = either(better, offset[j], code_offset[j])
+            scale[j] = either(better, new_scale[j], scale[j])
+            offset[j] = either(better, new_offset[j], offset[j])
+            best_error[j] = either(better, new_error[j], best_error[j])
     return scale, offset, code_iscale, code_offset

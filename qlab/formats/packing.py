@@ -40,10 +40,11 @@ def move_bits(source: Bytes, target: Bytes, moves: NDArray[np.int64]) -> None:
     """Copy bit fields between rows. Each column is one block."""
     for m in range(len(moves)):
         from_row, to_row = source[moves[m, 0]], target[moves[m, 2]]
-        from_bit, to_bit = np.uint8(moves[m, 1] & 7), np.uint8(moves[m, 3] & 7)
-        mask = np.uint8((1 << moves[m, 4]) - 1)
+        # A shift either way, as one multiplication: vector units do that fastest.
+        factor = np.uint16(256 << moves[m, 3] >> moves[m, 1])
+        mask = np.uint8(((1 << moves[m, 4]) - 1) << moves[m, 3])
         for block in range(len(from_row)):
-            to_row[block] |= (np.uint8(from_row[block] >> from_bit) & mask) << to_bit
+            to_row[block] |= np.uint8(np.uint16(from_row[block] * factor) >> 8) & mask
 
 
 class BitMap:

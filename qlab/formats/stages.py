@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from qlab.floats import Floats, f32
 from qlab.formats.codes import Codes, decode
-from qlab.formats.columns import transpose
 from qlab.formats.packing import BitMap, Piece
+from qlab.formats.transposing import transpose
 
 Blocks = NDArray[np.void]
 Halves = NDArray[np.float16]
@@ -115,7 +115,7 @@ class Format(ABC):
         if scales.counts is not None:
             self._count_map.pack(scales.counts, block_bytes)
         blocks = np.empty(count, self.dtype)
-        transpose(block_bytes[:, None], blocks.view(np.uint8).reshape(count, 1, -1))
+        transpose(block_bytes.reshape(self.block_bytes, 1, -1), blocks.view(np.uint8).reshape(count, 1, -1))
         for name, halves in scales.halves.items():
             blocks[name] = halves
         if scales.blank is not None:
@@ -126,7 +126,9 @@ class Format(ABC):
         """The reverse of `pack`."""
         blocks = np.require(blocks, requirements="CW").reshape(-1)
         block_bytes = np.empty((self.block_bytes, len(blocks)), np.uint8)
-        transpose(blocks.view(np.uint8).reshape(len(blocks), 1, -1), block_bytes[:, None])
+        transpose(
+            blocks.view(np.uint8).reshape(len(blocks), 1, -1), block_bytes.reshape(self.block_bytes, 1, -1)
+        )
         halves = {name: blocks[name] for name in self.half_fields}
         counts = self._count_map.unpack(block_bytes) if self.sub_blocks > 1 else None
         return Scales(halves, counts), self._code_map.unpack(block_bytes).reshape(self.sub_block_size, -1)

@@ -9,6 +9,7 @@ import numpy as np
 from qlab.compiler import compiled
 from qlab.floats import Floats, f32
 from qlab.formats.codes import nearest_level
+from qlab.formats.columns import either
 
 # Q6_K maps a sub-block's peak to -32, then tries -31.1, -31.2, ... -32.9.
 PEAK_LEVELS = -(f32(32) + f32(0.1) * np.array([0, *range(-9, 0), *range(1, 10)], f32))
@@ -36,10 +37,11 @@ def grid_search(x: Floats, iscales: Floats, half: int) -> tuple[Floats, Floats]:
     for k in range(len(iscales)):
         sum_xl, sum_ll = trial(x, iscales[k], half)
         for j in range(count):
-            if k == 0 or (sum_ll[j] > 0) & (sum_xl[j] * sum_xl[j] > merit[j] * sum_ll[j]):
-                scale[j] = sum_xl[j] / sum_ll[j]
-                merit[j] = scale[j] * sum_xl[j]
-                best_iscale[j] = iscales[k, j]
+            xl, ll = sum_xl[j], sum_ll[j]
+            better = (k == 0) | (ll > f32(0)) & (xl * xl > merit[j] * ll)
+            scale[j] = either(better, xl / ll, scale[j])
+            merit[j] = either(better, xl / ll * xl, merit[j])
+            best_iscale[j] = either(better, iscales[k, j], best_iscale[j])
     return scale, best_iscale
 
 
@@ -57,8 +59,8 @@ def coordinate_descent(x: Floats, levels: Floats, sum_xl: Floats, sum_ll: Floats
                 new = nearest_level(weight * rest_ll / rest_xl, -half, half - 1)
                 new_xl = rest_xl + importance * weight * new
                 new_ll = rest_ll + importance * new * new
-                possible = (rest_xl > 0) & (new != level) & (new_ll > 0)
+                possible = (rest_xl > f32(0)) & (new != level) & (new_ll > f32(0))
                 better = possible & (new_xl * new_xl * ll > xl * xl * new_ll)
-                levels[i, j] = new if better else level
-                sum_xl[j] = new_xl if better else xl
-                sum_ll[j] = new_ll if better else ll
+                levels[i, j] = either(better, new, level)
+                sum_xl[j] = either(better, new_xl, xl)
+                sum_ll[j] = either(better, new_ll, ll)

@@ -17,7 +17,7 @@ from qlab.formats.stages import Blocks, Format
 
 # Weights that go through the stages together: enough to hide Python's share, few enough to stay in
 # cache. Not a power of two, which would map every row of a tile to the same cache lines.
-TILE = 256 * 160
+TILE = 256 * 544
 
 
 def tiles(blocks: int, format: Format) -> Iterator[slice]:
@@ -99,7 +99,7 @@ def quantize(x: object, format: str, *, check: bool = True) -> QuantizedTensor:
     source = array.reshape(-1, layout.block_size)
     blocks = np.empty(len(source), layout.dtype)
     for tile in tiles(len(source), layout):
-        weights = as_weights(source[tile])
+        weights = np.require(as_weights(source[tile]), requirements="CAW")
         encoded = layout.encode(weights)
         if check and not is_sound(weights, encoded, layout):
             raise refusal(array, tile.start * layout.block_size, weights, encoded, layout)
