@@ -112,7 +112,8 @@ class Panel:
         return self.frame.evaluate(
             """frame => {
               const edge = frame.firstChild.getBoundingClientRect();
-              const texts = [...frame.querySelectorAll("text")].map(t => [t.textContent, t.getBoundingClientRect()]);
+              const texts = [...frame.querySelectorAll("text")]
+                .map(t => [t.textContent, t.getBoundingClientRect()]);
               return texts.flatMap(([words, a], i) => [
                 ...(a.width && (a.left < edge.left || a.right > edge.right) ? [`clipped: ${words}`] : []),
                 ...texts.slice(0, i)
@@ -180,7 +181,7 @@ class Notebook:
     def assert_no_errors(self) -> None:
         """No traceback, warning, broken widget, message in a panel, or exception in qlab's JavaScript."""
         shown = self.page.locator(
-            "[data-mime-type='application/vnd.jupyter.stderr'], [data-mime-type='application/vnd.jupyter.error'],"
+            "[data-mime-type$='jupyter.stderr'], [data-mime-type$='jupyter.error'],"
             ".jupyter-widgets-error-widget, .qlab-error:not(:empty)"
         ).all_inner_texts()
         shown += self.page.get_by_text("Error displaying widget").all_inner_texts()
@@ -224,11 +225,10 @@ class Lab:
             file = self._home / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text(json.dumps(settings))
-        folders = {
-            "JUPYTER_CONFIG_DIR": "config", "JUPYTER_DATA_DIR": "data", "JUPYTER_RUNTIME_DIR": "runtime",
-            "JUPYTERLAB_SETTINGS_DIR": "settings", "JUPYTERLAB_WORKSPACES_DIR": "workspaces", "IPYTHONDIR": "ipython",
-        }  # fmt: skip
-        environment = os.environ | {name: str(self._home / folder) for name, folder in folders.items()}
+        folders = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTERLAB_WORKSPACES_DIR", "IPYTHONDIR"]
+        environment = os.environ | {name: str(self._home / name) for name in folders}
+        environment["JUPYTER_RUNTIME_DIR"] = str(self._home / "runtime")
+        environment["JUPYTERLAB_SETTINGS_DIR"] = str(self._home / "settings")
         options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"]
         options += [
             "--LabApp.extension_manager=readonly",

@@ -24,7 +24,7 @@ DPI = 72  # makes a point of text one pixel
 def colour(role: Role) -> str:
     """A role's colour for a chart. A PNG cannot follow the theme, so this lies between the two."""
     light, dark = (np.array(to_rgb(shade)) for shade in PALETTE[role])
-    return to_hex(tuple(0.58 * light + 0.42 * dark))
+    return to_hex(tuple(0.53 * light + 0.47 * dark))
 
 
 _STYLE: Any = {

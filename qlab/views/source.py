@@ -5,17 +5,23 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any
 
+from pygments import highlight  # type: ignore[import-untyped]
+from pygments.formatters import HtmlFormatter  # type: ignore[import-untyped]
+from pygments.lexers import PythonLexer  # type: ignore[import-untyped]
+
 from qlab.errors import QlabError
 
 
 @dataclass(frozen=True)
 class Source:
-    """Python code. Jupyter highlights it as it does Markdown's, in either theme."""
+    """Python code. Jupyter's own style sheet colours Pygments' classes, in either theme."""
 
     code: str
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        return {"text/plain": self.code, "text/markdown": f"````python\n{self.code}````"}
+        # At this size the package's longest lines fit a 1280-pixel window.
+        formatter = HtmlFormatter(prestyles="margin: 0; padding: 8px 0; font-size: 12.4px")
+        return {"text/plain": self.code, "text/html": highlight(self.code, PythonLexer(), formatter)}
 
 
 def show_source(*functions: Any) -> Source:

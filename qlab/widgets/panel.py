@@ -143,7 +143,8 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
 
     def still(self) -> Drawing:
         """What a reader without a kernel sees: this picture and those of the panels inside."""
-        canvas, summaries = Canvas(), []
+        canvas = Canvas()
+        summaries: list[str] = []
         for part in (part for child in self.children for part in _controls(child)):
             if part is self._picture or isinstance(part, Panel):
                 drawing = self.drawing if part is self._picture else part.still()
