@@ -11,7 +11,7 @@ from qlab.exercises.kinds import Exercise
 
 # `qlab lab` makes this folder beside the lessons. Each solved exercise leaves an empty file in it.
 SOLVED_FOLDER = Path(".qlab", "solved")
-_DECLARATION = re.compile(r'= (?:Predict|Implement|FindTheBug|BreakIt)\(\s*"(\w+)"')
+_DECLARATION = re.compile(r'=\s*(?:Predict|Implement|FindTheBug|BreakIt)\(\s*"(\w+)"')
 _solved_here: set[str] = set()
 
 
