@@ -16,7 +16,8 @@ import qlab
 from qlab.exercises import EXERCISES, BreakIt, Exercise, Implement
 from qlab.exercises.comparing import is_packed, numbers
 from qlab.exercises.sources import needed_source, solution_source, used_names
-from tools.instructor_copy import NOTEBOOKS, filled_in, stubs
+from qlab.lessons import NOTEBOOKS
+from tools.instructor_copy import filled_in, stubs
 
 LESSONS = sorted({*EXERCISES.lessons.values(), *(path.name[:2] for path in NOTEBOOKS.glob("*.ipynb"))})
 every_lesson = pytest.mark.parametrize("lesson", LESSONS, ids="lesson{}".format)

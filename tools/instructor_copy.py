@@ -12,9 +12,9 @@ import nbformat
 
 from qlab.exercises import EXERCISES
 from qlab.exercises.sources import defined_names, solution_source, statement_source
+from qlab.lessons import NOTEBOOKS, SOLVED_FOLDER
 from tools import store_outputs
 
-NOTEBOOKS = Path(__file__).parent.parent / "notebooks"
 HEADING = re.compile(r"^### Exercise: .+ \(([a-z ]+), (\d+) minutes?\)$", re.MULTILINE)
 CHECK = re.compile(r'^qlab\.check\("(\w+)", (\w+)\)\s*\Z', re.MULTILINE)
 
@@ -88,7 +88,7 @@ def main() -> None:
     ]
     if not paths:
         parser.error("there is no such lesson")
-    if arguments.folder.resolve() == NOTEBOOKS.resolve() or (arguments.folder / ".qlab").exists():
+    if arguments.folder.resolve() == NOTEBOOKS.resolve() or (arguments.folder / SOLVED_FOLDER).exists():
         parser.error("that folder holds lessons that would be overwritten; name another")
     arguments.folder.mkdir(parents=True, exist_ok=True)
     for path in paths:

@@ -8,9 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from qlab.exercises.kinds import Exercise
+from qlab.lessons import SOLVED_FOLDER
 
-# `qlab lab` makes this folder beside the lessons. Each solved exercise leaves an empty file in it.
-SOLVED_FOLDER = Path(".qlab", "solved")
 _DECLARATION = re.compile(r'=\s*(?:Predict|Implement|FindTheBug|BreakIt)\(\s*"(\w+)"')
 _solved_here: set[str] = set()
 

@@ -71,9 +71,9 @@ def judge(exercise: Exercise, answer: Any) -> Result:
 
 def _is_blank(answer: Any) -> bool:
     """`...`, a few items with `...` among them, or a function with nothing in it."""
-    if inspect.isfunction(answer):
+    if callable(answer) and inspect.isfunction(function := inspect.unwrap(answer)):
         idle = ("RESUME", "NOP", "LOAD_CONST", "RETURN_VALUE", "RETURN_CONST")
-        steps = dis.get_instructions(inspect.unwrap(answer))
+        steps = dis.get_instructions(function)
         return all(
             step.opname in idle and (step.opname == "RESUME" or step.argval in (None, ...)) for step in steps
         )
