@@ -9,14 +9,14 @@ from collections.abc import Mapping, Sequence
 from qlab.formats import FORMATS, get_format
 
 _KEPT_AS_FLOATS = {
-    "an attention mask": r"(^|\.)(attn|attention)\.(bias|masked_bias|causal_mask)$",
-    "a bias": r"(^|[._])bias$|attn_rel_b\.weight|relative_attention_bias",
-    "a norm": r"norm\.weight",
-    "a table of positions or token types": (
+    "attention mask": r"(^|\.)(attn|attention)\.(bias|masked_bias|causal_mask)$",
+    "bias": r"(^|[._])bias$|attn_rel_b\.weight|relative_attention_bias",
+    "norm": r"(norm|\bln_\w+)\.weight",
+    "position or token-type table": (
         r"(^|\.)(position_embd|wpe\.weight|position_embeddings?\.|token_types\.|token_type_embeddings\.|rel_pos)"
     ),
-    "a router for experts": r"ffn_gate_inp\.weight|(mlp|moe)\.(gate|router)\.weight",
-    "on llama.cpp's list of exceptions": (
+    "expert router": r"ffn_gate_inp\.weight|(mlp|moe)\.(gate|router)\.weight",
+    "llama.cpp's other exceptions": (
         r"altup|laurel|per_layer_model_proj|conv1d|shortconv\.conv\.weight|\.patch_(embd|merger)"
         r"|sam\.(pos_embd|neck\.|net_)|time_mix_(first|[wva][012]|g[12]|decay_w[12]|lerp_fused)\.weight"
     ),

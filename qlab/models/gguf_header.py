@@ -8,8 +8,8 @@ from typing import Any
 import gguf
 import numpy as np
 
-from qlab.models.headers import check_count, number_type
-from qlab.models.stored import StoredTensor, refusal
+from qlab.models.headers import check_count
+from qlab.models.stored import StoredTensor, number_type, refusal
 
 MOST_ENTRIES = 2**16  # tensors, or metadata keys
 MOST_STRINGS = 2**22  # in all the metadata's lists; the largest vocabularies, with merges, have about 2^20

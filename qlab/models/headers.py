@@ -4,37 +4,19 @@ import json
 import math
 import zipfile
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-import ml_dtypes
 import numpy as np
 import safetensors
 
-from qlab.models.stored import StoredTensor, refusal
+from qlab.models.stored import StoredTensor, number_type, refusal, type_name
 
 MOST_TENSORS = 2**18  # in one file
 DEFLATE_LIMIT = 1032  # no deflated byte expands to more than this many
 PICKLE_ADVICE = (
-    "it is a pickle checkpoint, which qlab never opens because a pickle can run code. If you trust it, convert "
-    "it: safetensors.torch.save_file(torch.load(path, weights_only=True), 'model.safetensors')"
+    "it is a pickle checkpoint, which qlab never opens because a pickle can run code. If you trust it, "
+    "convert it: safetensors.torch.save_file(torch.load(path, weights_only=True), 'model.safetensors')"
 )
-
-_DTYPES: dict[str, Any] = {
-    "BOOL": np.bool_,
-    "BF16": ml_dtypes.bfloat16,
-    "F8_E4M3": ml_dtypes.float8_e4m3fn,
-    "F8_E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
-    "F8_E5M2": ml_dtypes.float8_e5m2,
-    "F8_E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
-    "F8_E8M0": ml_dtypes.float8_e8m0fnu,
-    **{f"F{8 * size}": f"<f{size}" for size in (2, 4, 8)},
-    **{f"{kind.upper()}{8 * size}": f"<{kind}{size}" for kind in "iu" for size in (1, 2, 4, 8)},
-}
-
-
-def number_type(name: str) -> np.dtype[Any] | None:
-    """The NumPy type behind a name that safetensors and GGUF share, such as "BF16"."""
-    return np.dtype(_DTYPES[name]) if name in _DTYPES else None
 
 
 def check_count(path: Path, what: str, count: int, most: int = MOST_TENSORS) -> None:
@@ -44,7 +26,7 @@ def check_count(path: Path, what: str, count: int, most: int = MOST_TENSORS) -> 
 
 def safetensors_tensors(path: Path) -> list[StoredTensor]:
     # The library checks every size and offset against the file, but does not hand the offsets over.
-    with safetensors.safe_open(path, "numpy") as file, path.open("rb") as stream:  # type: ignore[no-untyped-call]
+    with safetensors.safe_open(path, "numpy") as file, path.open("rb") as stream:
         names = file.offset_keys()
         check_count(path, "tensors", len(names))
         header = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))
@@ -88,16 +70,11 @@ def _npy_tensor(path: Path, name: str, stream: IO[bytes], length: int, member: s
     if dtype == np.dtype("V2"):
         raise refusal(
             path,
-            f"{name} holds 2-byte values of no stated type, which is how NumPy saves bfloat16. If that is what "
-            "they are, save array.view(ml_dtypes.bfloat16).astype(np.float32) instead, or use safetensors",
+            f"{name} holds 2-byte values of no stated type, which is how NumPy saves bfloat16. If that is "
+            "what they are, save array.view(ml_dtypes.bfloat16).astype(np.float32), or use safetensors",
         )
     needed, present = math.prod(shape) * dtype.itemsize, length - stream.tell()
     if min(shape, default=0) < 0 or needed > present:
         raise ValueError(f"{name}, of shape {shape}, needs {needed:,} bytes and has {present:,}")
     real = dtype if dtype.kind in "biuf" else None
     return StoredTensor(name, type_name(dtype), shape, real, path, stream.tell(), 1, member, fortran_order)
-
-
-def type_name(dtype: np.dtype[Any]) -> str:
-    """The reverse of `number_type`, in either byte order."""
-    return next((name for name, known in _DTYPES.items() if np.dtype(known).name == dtype.name), dtype.name)

@@ -1,6 +1,7 @@
 """A tensor that is still in its file: where it lies, and how to read it whole or a piece at a time."""
 
 import contextlib
+import functools
 import math
 import zipfile
 from collections.abc import Iterator
@@ -8,14 +9,39 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 from qlab.errors import QlabError
 from qlab.floats import Floats
-from qlab.formats import FORMATS, from_bytes
+from qlab.formats import FORMATS, QuantizedTensor
+from qlab.formats.stages import silently
+from qlab.models.loops import look_up_each
 
 PIECE = 2**18  # weights read at a time: whole super-blocks, and few enough to stay in the CPU's cache
+
+_DTYPES: dict[str, Any] = {
+    "BOOL": np.bool_,
+    "BF16": ml_dtypes.bfloat16,
+    "F8_E4M3": ml_dtypes.float8_e4m3fn,
+    "F8_E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
+    "F8_E5M2": ml_dtypes.float8_e5m2,
+    "F8_E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
+    "F8_E8M0": ml_dtypes.float8_e8m0fnu,
+    **{f"F{8 * size}": f"<f{size}" for size in (2, 4, 8)},
+    **{f"{kind.upper()}{8 * size}": f"<{kind}{size}" for kind in "iu" for size in (1, 2, 4, 8)},
+}
+
+
+def number_type(name: str) -> np.dtype[Any] | None:
+    """The NumPy type behind a name that safetensors and GGUF share, such as "BF16"."""
+    return np.dtype(_DTYPES[name]) if name in _DTYPES else None
+
+
+def type_name(dtype: np.dtype[Any]) -> str:
+    """The reverse of `number_type`, in either byte order."""
+    return next((name for name, known in _DTYPES.items() if np.dtype(known).name == dtype.name), dtype.name)
 
 
 def printable(text: object, limit: int = 200) -> str:
@@ -65,7 +91,7 @@ class StoredTensor:
         with blaming(self.path):
             weights = np.empty(self.size, np.float32)
             for index, items in enumerate(self.pieces()):
-                weights[index * PIECE : (index + 1) * PIECE] = self.decode(items)
+                weights[index * PIECE : (index + 1) * PIECE] = decode(items, self.type)
             return weights.reshape(self.shape, order="F" if self.fortran_order else "C")
 
     def pieces(self, start: int = 0, stop: int | None = None) -> Iterator[NDArray[Any]]:
@@ -80,26 +106,12 @@ class StoredTensor:
                 yield np.frombuffer(stream.read(count * self.dtype.itemsize), self.dtype, count)
 
     def mapped(self) -> NDArray[Any]:
-        """An unquantized tensor as an array, for reading across the file's order."""
-        if self.member is not None or self.size == 0:  # an archive cannot be mapped
+        """A tensor of plain numbers as an array, for reading across the file's order."""
+        if self.member is not None or self.dtype is None or self.size == 0:  # an archive cannot be mapped
             return self.read()
         with blaming(self.path):
             order: Any = "F" if self.fortran_order else "C"
             return np.memmap(self.path, self.dtype, "r", self.offset, self.shape, order)
-
-    def decode(self, items: NDArray[Any]) -> Floats:
-        """Stored items as float32 weights."""
-        with np.errstate(all="ignore"):
-            if self.block_size == 1:
-                return widen(items)
-            if self.type in FORMATS:
-                return from_bytes(
-                    items.view(np.uint8), self.type, (items.size * self.block_size,)
-                ).dequantize()
-            import gguf
-
-            decoded = gguf.dequantize(items.view(np.uint8), gguf.GGMLQuantizationType[self.type])
-            return np.asarray(decoded, np.float32)
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[IO[bytes]]:
@@ -111,7 +123,57 @@ class StoredTensor:
                     yield member
 
 
-def widen(numbers: NDArray[Any]) -> Floats:
-    """Straight to float32. A bfloat16 never passes through float16, which has less range."""
-    with np.errstate(all="ignore"):
-        return np.ascontiguousarray(numbers, np.float32)
+@dataclass(frozen=True)
+class HeldTensor:
+    """The same for an array of numbers or of blocks, in memory or mapped. It is read in row order."""
+
+    name: str
+    type: str
+    items: NDArray[Any]
+    block_size: int = 1
+
+    @classmethod
+    def of(cls, name: str, values: NDArray[Any] | QuantizedTensor) -> "HeldTensor":
+        if isinstance(values, QuantizedTensor):
+            return cls(name, values.format, values.blocks, FORMATS[values.format].block_size)
+        return cls(name, type_name(values.dtype), values)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.items.shape[:-1], self.items.shape[-1] * self.block_size)
+
+    def pieces(self, start: int = 0, stop: int | None = None) -> Iterator[NDArray[Any]]:
+        if stop is None:
+            return _pieces_of(self.items, PIECE // self.block_size)
+        return iter([self.items.flat[start // self.block_size : stop // self.block_size]])
+
+
+def _pieces_of(array: NDArray[Any], most: int) -> Iterator[NDArray[Any]]:
+    """Whole rows where they fit, so that an array with any strides is copied a little at a time."""
+    if array.size == 0:
+        return
+    step = most // (array.size // len(array))
+    for start in range(0, len(array), max(step, 1)):
+        yield from [array[start : start + step].ravel()] if step else _pieces_of(array[start], most)
+
+
+@silently
+def decode(items: NDArray[Any], type: str) -> Floats:
+    """Stored items as float32. A bfloat16 never passes through float16, which has less range."""
+    if type in FORMATS:
+        return QuantizedTensor(type, items.view(FORMATS[type].dtype)).dequantize()
+    if type == "BF16":  # the top half of a float32
+        return np.left_shift(items.view(np.uint16), 16, dtype=np.uint32).view(np.float32)
+    if type == "F16":
+        return look_up_each(items.view(np.uint16), _every_value(items.dtype))
+    if np.can_cast(items.dtype, np.float32, "same_kind"):
+        return items.astype(np.float32, copy=False)
+    import gguf  # slow to import, and only needed for the types that qlab does not write
+
+    return np.asarray(gguf.dequantize(items.view(np.uint8), gguf.GGMLQuantizationType[type]), np.float32)
+
+
+@functools.cache
+def _every_value(dtype: np.dtype[Any]) -> Floats:
+    """All 65,536 values of a 16-bit type. A table is several times faster than NumPy's float16 cast."""
+    return np.arange(2**16, dtype=np.uint16).view(dtype).astype(np.float32)
