@@ -22,8 +22,8 @@ from qlab.exercises.sources import solution_source
 WIDTH = 4
 
 
-def split(x):
-    return x.reshape(-1, WIDTH)
+def split(x: np.ndarray, width: int = WIDTH) -> np.ndarray:
+    return x.reshape(-1, width)
 
 
 def peaks(x):
@@ -299,6 +299,7 @@ def test_choices_sets_and_tuples():
     assert judge(choice, "sound").message == "That is not it."
     assert "Choose from" in judge(choice, "zero").message
     assert judge(Predict("set", answer={1, 5}, **COMMON), np.array([5, 1])).passed
+    assert judge(Predict("sums", answer={"0 / 0", "inf - inf"}, **COMMON), ["Inf−Inf", "0/0"]).passed
     assert judge(Predict("pair", answer=("nan", 3), **COMMON), ["NaN", 3.0]).passed
 
 
@@ -340,6 +341,7 @@ def test_a_solution_is_shown_with_just_what_it_needs():
     exec(source, namespace)
     assert judge(PEAKS, namespace["mine"]).passed
     assert set(namespace) == {"__builtins__", "np", "WIDTH", "split", "peaks", "mine"}
+    assert "def split(x, width=WIDTH):" in source
     assert solution_source(BYTE) == "answer = 136"
     assert solution_source(TINY).endswith("answer = tiny_block()")
 

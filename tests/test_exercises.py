@@ -15,7 +15,7 @@ import pytest
 import qlab
 from qlab.exercises import EXERCISES, BreakIt, Exercise, Implement
 from qlab.exercises.comparing import is_packed, numbers
-from qlab.exercises.sources import needed_source, solution_source, used_names
+from qlab.exercises.sources import needed_source, solution_source, used_names, without_annotations
 from qlab.lessons import NOTEBOOKS
 from tools.instructor_copy import filled_in, stubs
 
@@ -150,7 +150,7 @@ def test_the_notebook_gives_nothing_away(name):
     for secret in [*exercise.hints, exercise.reasoning, *(mistake.message for mistake in exercise.mistakes)]:
         assert " ".join(secret.split()) not in shown(cells)
     if isinstance(exercise, Implement):
-        source = " ".join(inspect.getsource(exercise.solution).split())
+        source = " ".join(without_annotations(inspect.getsource(exercise.solution)).split())
         assert source not in shown(cells[: stub_of(name)[0].index + 1])
 
 

@@ -55,10 +55,10 @@ def conform(got: Any, like: Any, any_shape: bool = False) -> Any:
     if isinstance(like, str):
         if not isinstance(got, str):
             raise QlabError(f"Expected text in quotes, but got {_describe(got)}.")
-        return " ".join(got.casefold().split())
+        return got
     if isinstance(like, set | frozenset):
         items = got if isinstance(got, set | frozenset | list | tuple | range | np.ndarray) else [got]
-        return {conform(item, "") if isinstance(item, str) else conform(item, 0).item() for item in items}
+        return {item if isinstance(item, str) else conform(item, 0).item() for item in items}
     if isinstance(like, tuple):
         if not (isinstance(got, tuple | list) or np.ndim(got)) or len(got) != len(like):
             size = f"{len(got)}" if isinstance(got, tuple | list) else _describe(got)
@@ -92,4 +92,12 @@ def same(got: Any, right: Any, relative: float = 0.0, absolute: Any = 0.0) -> bo
         return all(same(*pair, relative, absolute) for pair in zip(got, model, strict=True))
     if isinstance(model, np.ndarray):
         return not wrong_places(got, model, relative, absolute).any()
-    return bool(got == model)
+    if isinstance(model, set):
+        return set(map(_spelling, got)) == set(map(_spelling, model))
+    return _spelling(got) == _spelling(model)
+
+
+def _spelling(item: object) -> str:
+    """Letter case, spaces and the kind of minus sign do not count."""
+    text = str(float(item) + 0.0 if isinstance(item, int | float) else item)
+    return "".join(text.casefold().replace("−", "-").split()).removesuffix(".0")

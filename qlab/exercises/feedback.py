@@ -48,7 +48,7 @@ def _prose(text: str) -> Card:
 
 
 def _code(text: str) -> Card:
-    return Card(text, f'<pre style="margin:6px 0;white-space:pre-wrap">{html.escape(text)}</pre>')
+    return Card(text, f'<pre style="margin:6px 0;word-break:normal">{html.escape(text)}</pre>')
 
 
 def _drawn(picture: Any) -> Card:
@@ -136,10 +136,10 @@ def _comparison(got: Any, right: Any, tolerance: tuple[float, Any], part: str = 
 def _side_by_side(yours: Any, right: Any, wrong: Any, packed: bool) -> Card:
     """One line of values that holds the first wrong one, which has a ring."""
     first = int(wrong.argmax())
-    for columns in (16, 8, 4):
+    for columns in (18, 16, 12, 8, 6, 4):
         shown = range(len(right))[first - first % columns :][:columns]
         words = [[_number(row[index], packed) for index in shown] for row in (yours, right)]
-        width = max(44, 8 + svg.CHAR * max(map(len, words[0] + words[1])))
+        width = max(42, 10 + svg.CHAR * max(map(len, words[0] + words[1])))
         if LABEL + columns * width <= svg.WIDTH:
             break
     canvas, marked = svg.Canvas(), [shown.index(first)]

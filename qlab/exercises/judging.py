@@ -132,8 +132,8 @@ def _judge_prediction(exercise: Predict, value: Any) -> Result:
     if not complaint and (exercise.judge or same(value, right, *_tolerance(exercise))):
         return Result(exercise.name, "passed", exercise.reasoning, picture=_picture(exercise, value))
     chosen = value if isinstance(value, set | tuple) else [value]
-    known = [conform(choice, "") for choice in exercise.choices]
-    if known and any(isinstance(item, str) and item not in known for item in chosen):
+    words = [item for item in chosen if isinstance(item, str)]
+    if exercise.choices and not all(any(same(word, choice) for choice in exercise.choices) for word in words):
         complaint = f"Choose from: {', '.join(map(repr, exercise.choices))}."
     elif not complaint and (isinstance(value, tuple) or np.size(value) > 1):
         items = [each if isinstance(each, tuple) else numbers(each).ravel() for each in (value, right)]

@@ -57,6 +57,20 @@ def needed_source(source: str, names: set[str]) -> str:
     return "\n\n\n".join(["\n".join(imports), *rest]).strip()
 
 
+def without_annotations(source: str) -> str:
+    """The same source with plain signatures, as the notebooks have them."""
+    lines = source.encode().split(b"\n")  # ast counts columns in bytes
+    nodes = list(ast.walk(ast.parse(source)))
+    notes = [node.annotation for node in nodes if isinstance(node, ast.arg)]
+    notes += [node.returns for node in nodes if isinstance(node, ast.FunctionDef)]
+    for note in sorted(filter(None, notes), key=lambda note: -note.col_offset):
+        if note.lineno == note.end_lineno:
+            line = lines[note.lineno - 1]
+            before, after = line[: note.col_offset], line[note.end_col_offset :]
+            lines[note.lineno - 1] = re.sub(rb"\s*(:|->)\s*$", b"", before) + re.sub(rb"^ = ", b"=", after)
+    return b"\n".join(lines).decode()
+
+
 def solution_source(exercise: Exercise, name: str | None = None) -> str:
     """Source that binds the solution to `name`: by default a function's own name, or `answer`."""
     answer = exercise.answer
@@ -64,7 +78,7 @@ def solution_source(exercise: Exercise, name: str | None = None) -> str:
         literal = sorted(answer) if isinstance(answer, set | frozenset) else answer
         return f"{name or 'answer'} = {literal!r}"
     own = answer.__name__
-    source = needed_source(inspect.getsource(sys.modules[answer.__module__]), {own})
+    source = needed_source(without_annotations(inspect.getsource(sys.modules[answer.__module__])), {own})
     if not isinstance(exercise, Implement):
         return f"{source}\n\n\n{name or 'answer'} = {own}()"
     return source if name in (None, own) else f"{source}\n\n\n{name} = {own}"
