@@ -53,7 +53,9 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.name = f"{function.__module__}.{function.__name__}"
-        self.source = _source_digest(function.__module__)
+        # A closure may hold other compiled functions, and nothing else.
+        parts = [function, *(cell.cell_contents for cell in function.__closure__ or ())]
+        self.source = [(part.__qualname__, _source_digest(part.__module__)) for part in parts]
 
     def _file_name(self, signature: object, codegen: Any) -> str:
         versions = sys.version_info[:2], numba.__version__, np.__version__

@@ -5,7 +5,8 @@ stages.py is the place to start: it shows the few steps that every quantizer tak
 
 from qlab.formats.catalogue import FORMATS, QK_K, get_format
 from qlab.formats.checks import as_weights
-from qlab.formats.stages import Fit, Format, Scales
+from qlab.formats.format import Format
+from qlab.formats.records import Fit, Scales
 from qlab.formats.tensor import QuantizedTensor, from_bytes, quantize
 
 __all__ = [

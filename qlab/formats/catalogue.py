@@ -5,10 +5,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from qlab.errors import look_up
-from qlab.formats.k_formats import Q2K, Q3K, Q6K, WithOffsets
+from qlab.formats.codes import second_pass
+from qlab.formats.format import Format
+from qlab.formats.k_offset import fit_with_offset, store_with_offsets
+from qlab.formats.k_symmetric import fit_q3k, fit_q6k, store_q3k, store_q6k
 from qlab.formats.packing import Piece, strips
-from qlab.formats.simple_formats import SignedBytes, Symmetric, WithMinimum
-from qlab.formats.stages import Format
+from qlab.formats.records import Spec
+from qlab.formats.simple_formats import (
+    fit_magnitude,
+    fit_peak,
+    fit_range,
+    pick_signed_bytes,
+    pick_unsigned,
+    store_halves,
+)
+from qlab.formats.stages import Stages
 
 QK = 32  # weights in a block
 QK_K = 256  # weights in a super-block
@@ -48,57 +59,46 @@ K_TWO_BITS = strips("qs", QK_K, run=32, width=2)
 # qs[j] = | code j+32 | code j |, and again for each 64 codes.
 K_NIBBLES = strips("qs", QK_K, run=32, width=4)
 
+BY_PEAK = Stages(fit_peak, store_halves, pick_unsigned)
+BY_RANGE = Stages(fit_range, store_halves, pick_unsigned)
+WITH_OFFSETS = Stages(fit_with_offset, store_with_offsets, second_pass)
+
 # fmt: off
-Q4_0 = Symmetric(
-    name="Q4_0", type_id=2, block_size=QK, sub_block_size=QK, top_code=15, zero_code=8,
-    dtype=struct("d qs:16"), code_bits=NIBBLES,
+Q4_0 = Format("Q4_0", 2, struct("d qs:16"), Spec(1, QK, top_code=15, zero_code=8), BY_PEAK, NIBBLES)
+Q4_1 = Format("Q4_1", 3, struct("d m qs:16"), Spec(1, QK, top_code=15), BY_RANGE, NIBBLES)
+Q5_0 = Format("Q5_0", 6, struct("d qh:4 qs:16"), Spec(1, QK, top_code=31, zero_code=16), BY_PEAK, FIVE_BITS)
+Q5_1 = Format("Q5_1", 7, struct("d m qh:4 qs:16"), Spec(1, QK, top_code=31), BY_RANGE, FIVE_BITS)
+Q8_0 = Format(
+    "Q8_0", 8, struct("d qs:-32"), Spec(1, QK, top_code=127),
+    Stages(fit_magnitude, store_halves, pick_signed_bytes), code_bits=strips("qs", QK, run=1, width=8),
 )
-Q4_1 = WithMinimum(
-    name="Q4_1", type_id=3, block_size=QK, sub_block_size=QK, top_code=15,
-    dtype=struct("d m qs:16"), code_bits=NIBBLES,
-)
-Q5_0 = Symmetric(
-    name="Q5_0", type_id=6, block_size=QK, sub_block_size=QK, top_code=31, zero_code=16,
-    dtype=struct("d qh:4 qs:16"), code_bits=FIVE_BITS,
-)
-Q5_1 = WithMinimum(
-    name="Q5_1", type_id=7, block_size=QK, sub_block_size=QK, top_code=31,
-    dtype=struct("d m qh:4 qs:16"), code_bits=FIVE_BITS,
-)
-Q8_0 = SignedBytes(
-    name="Q8_0", type_id=8, block_size=QK, sub_block_size=QK, top_code=127,
-    dtype=struct("d qs:-32"), code_bits=strips("qs", QK, run=1, width=8),
-)
-Q2_K = Q2K(
-    name="Q2_K", type_id=10, block_size=QK_K, sub_block_size=16, top_code=3, substitute="Q4_0",
-    first_nudge=-0.5, trials=16, top_count=15, squared_error=False,
-    dtype=struct("scales:16 qs:64 d dmin"), code_bits=K_TWO_BITS,
+Q2_K = Format(
+    "Q2_K", 10, struct("scales:16 qs:64 d dmin"), Spec(16, 16, top_code=3, first_nudge=-0.5, trials=16),
+    WITH_OFFSETS, code_bits=K_TWO_BITS, substitute="Q4_0",
     count_bits=strips("scales", 32, run=16, width=4),  # scales[j] = | offset j | step j |
 )
-Q3_K = Q3K(
-    name="Q3_K", type_id=11, block_size=QK_K, sub_block_size=16, top_code=7, zero_code=4, substitute="Q4_0",
-    zero_count=32, dtype=struct("hmask:32 qs:64 scales:12 d"),
+Q3_K = Format(
+    "Q3_K", 11, struct("hmask:32 qs:64 scales:12 d"), Spec(16, 16, top_code=7, zero_code=4, zero_count=32),
+    Stages(fit_q3k, store_q3k, second_pass), substitute="Q4_0",
     # Bit b of hmask[j] is the third bit of code j + 32b.
     code_bits=K_TWO_BITS + strips("hmask", QK_K, run=32, width=1, shift=2),
     # Eight bytes of low nibbles, then four bytes of top bit pairs.
     count_bits=strips("scales", 16, run=8, width=4) + strips("scales", 16, run=4, width=2, shift=4, start=8),
 )
-Q4_K = WithOffsets(
-    name="Q4_K", type_id=12, block_size=QK_K, sub_block_size=32, top_code=15, substitute="Q5_0",
-    first_nudge=-1, trials=21,
-    dtype=struct("d dmin scales:12 qs:128"), code_bits=K_NIBBLES, count_bits=list(six_bit_counts()),
+Q4_K = Format(
+    "Q4_K", 12, struct("d dmin scales:12 qs:128"), Spec(8, 32, top_code=15, first_nudge=-1.0, trials=21),
+    WITH_OFFSETS, code_bits=K_NIBBLES, count_bits=list(six_bit_counts()), substitute="Q5_0",
 )
-Q5_K = WithOffsets(
-    name="Q5_K", type_id=13, block_size=QK_K, sub_block_size=32, top_code=31, substitute="Q5_1",
-    first_nudge=-0.5, trials=16,
-    dtype=struct("d dmin scales:12 qh:32 qs:128"), count_bits=list(six_bit_counts()),
+Q5_K = Format(
+    "Q5_K", 13, struct("d dmin scales:12 qh:32 qs:128"), Spec(8, 32, top_code=31, first_nudge=-0.5, trials=16),
+    WITH_OFFSETS, count_bits=list(six_bit_counts()), substitute="Q5_1",
     # Bit b of qh[j] is the fifth bit of code j + 32b.
     code_bits=K_NIBBLES + strips("qh", QK_K, run=32, width=1, shift=4),
 )
-Q6_K = Q6K(
-    name="Q6_K", type_id=14, block_size=QK_K, sub_block_size=16, top_code=63, zero_code=32, substitute="Q8_0",
-    dtype=struct("ql:128 qh:64 scales:-16 d"), count_bits=strips("scales", 16, run=1, width=8),
-    # ql[j] = | code j+64 | code j | and qh[j] = | j+96 | j+64 | j+32 | j |, and again for the second 128 codes.
+Q6_K = Format(
+    "Q6_K", 14, struct("ql:128 qh:64 scales:-16 d"), Spec(16, 16, top_code=63, zero_code=32),
+    Stages(fit_q6k, store_q6k, second_pass), count_bits=strips("scales", 16, run=1, width=8), substitute="Q8_0",
+    # ql[j] = | code j+64 | code j | and qh[j] = | j+96 | j+64 | j+32 | j |; again for the second 128 codes.
     code_bits=strips("ql", QK_K, run=64, width=4) + strips("qh", QK_K, run=32, width=2, shift=4),
 )
 # fmt: on

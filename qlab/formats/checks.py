@@ -8,13 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qlab.errors import QlabError
-from qlab.floats import Floats, f32
+from qlab.floats import Floats, f32, silently
 from qlab.formats.catalogue import FORMATS
-from qlab.formats.columns import all_below
-from qlab.formats.stages import Blocks, Format, silently
-
-# From here a K format's sums overflow. Further up, C zeroes the sub-block and stores a finite scale.
-LARGEST_WEIGHT = 1e12
+from qlab.formats.format import Format
+from qlab.formats.records import Blocks
+from qlab.formats.stages import LARGEST_WEIGHT
 
 
 def as_real_array(values: object) -> NDArray[Any]:
@@ -67,11 +65,6 @@ def check_row_length(length: int, format: Format) -> None:
     )
 
 
-def is_sound(weights: Floats, blocks: Blocks, format: Format) -> bool:
-    """Whether these weights made blocks that can be trusted."""
-    return all_below(weights.reshape(-1), LARGEST_WEIGHT) and not overflowed(blocks, format).any()
-
-
 def overflowed(blocks: Blocks, format: Format) -> NDArray[np.bool_]:
     """Which blocks hold a scale or offset that is Inf or NaN: all its exponent bits are set."""
     exponents = [blocks[name].view("<u2") & 0x7C00 for name in format.half_fields]
@@ -80,7 +73,7 @@ def overflowed(blocks: Blocks, format: Format) -> NDArray[np.bool_]:
 
 @silently
 def refusal(array: NDArray[Any], start: int, weights: Floats, blocks: Blocks, format: Format) -> QlabError:
-    """Why `array` cannot be quantized, given its first unsound tile, which begins at weight `start`."""
+    """Why `array` cannot be quantized, given its first unsound batch, which begins at weight `start`."""
     nonfinite = ~np.isfinite(array)
     if nonfinite.any():
         index = np.unravel_index(nonfinite.argmax(), array.shape)

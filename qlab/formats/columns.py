@@ -41,6 +41,16 @@ def extremes(x: Floats) -> tuple[Floats, Floats]:
 
 
 @compiled
+def times(factors: Floats, x: Floats) -> Floats:
+    """Each column of x times its own factor."""
+    products = np.empty_like(x)
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            products[i, j] = factors[j] * x[i, j]
+    return products
+
+
+@compiled
 def all_below(values: Floats, limit: float) -> bool:
     """Whether every magnitude is below `limit`. NaN is not."""
     outside = np.int32(0)

@@ -1,7 +1,7 @@
 """Whole tensors: `quantize`, `from_bytes` and the `QuantizedTensor` that both return."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,21 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qlab.errors import QlabError, whole_number
-from qlab.floats import Floats, f32
+from qlab.floats import Floats
 from qlab.formats.catalogue import get_format
-from qlab.formats.checks import as_real_array, as_weights, check_row_length, is_sound, refusal
-from qlab.formats.codes import Codes
-from qlab.formats.stages import Blocks, Format
+from qlab.formats.checks import as_real_array, as_weights, check_row_length, refusal
+from qlab.formats.records import Blocks, Codes
 
-# Weights that go through the stages together: enough to hide Python's share, few enough to stay in
-# cache. Not a power of two, which would map every row of a tile to the same cache lines.
-TILE = 256 * 544
-
-
-def tiles(blocks: int, format: Format) -> Iterator[slice]:
-    """Slices that cover this many blocks, a tile at a time."""
-    size = TILE // format.block_size
-    return (slice(start, start + size) for start in range(0, blocks, size))
+BATCH = 2**18  # weights converted to float32 at a time, so that a large input is never copied whole
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,11 +40,7 @@ class QuantizedTensor:
 
     def dequantize(self) -> Floats:
         """The weights that the blocks stand for."""
-        format, blocks = get_format(self.format), self.blocks.reshape(-1)
-        weights = np.empty((len(blocks), format.block_size), f32)
-        for tile in tiles(len(blocks), format):
-            format.decode(blocks[tile], weights[tile])
-        return weights.reshape(self.shape)
+        return get_format(self.format).decode(self.blocks).reshape(self.shape)
 
     def codes(self) -> Codes:
         """Each weight's stored integer, unpacked, in the shape of the weights."""
@@ -98,12 +85,11 @@ def quantize(x: object, format: str, *, check: bool = True) -> QuantizedTensor:
     check_row_length(array.shape[-1], layout)
     source = array.reshape(-1, layout.block_size)
     blocks = np.empty(len(source), layout.dtype)
-    for tile in tiles(len(source), layout):
-        weights = np.require(as_weights(source[tile]), requirements="CAW")
-        encoded = layout.encode(weights)
-        if check and not is_sound(weights, encoded, layout):
-            raise refusal(array, tile.start * layout.block_size, weights, encoded, layout)
-        blocks[tile].view(np.uint8)[:] = encoded.view(np.uint8)
+    size = BATCH // layout.block_size
+    for start in range(0, len(source), size):
+        weights, batch = as_weights(source[start : start + size]), blocks[start : start + size]
+        if not layout.encode(weights, batch) and check:
+            raise refusal(array, start * layout.block_size, weights, batch, layout)
     return QuantizedTensor(
         layout.name, blocks.reshape(*array.shape[:-1], array.shape[-1] // layout.block_size)
     )

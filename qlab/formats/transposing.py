@@ -23,18 +23,19 @@ def _transpose_square(_context: Any, source: Any, target: Any, a: Any, b: Any, c
     zips = [ir.Constant(ir.VectorType(ir.IntType(32), side), half) for half in (lanes[:side], lanes[side:])]
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def address(which: int, first: Any, row: int, last: Any) -> Any:
+        def addresses(which: int, index: list[Any]) -> list[Any]:
             array = context.make_array(signature.args[which])(context, builder, values[which])
-            index = [builder.add(first, first.type(row)), values[3], last]
-            element = cgutils.get_item_pointer(context, builder, signature.args[which], array, index)
-            return builder.bitcast(element, register.as_pointer())
+            corner = cgutils.get_item_pointer(context, builder, signature.args[which], array, index)
+            stride = builder.extract_value(array.strides, 0)
+            offsets = [builder.mul(stride, stride.type(row)) for row in range(side)]
+            return [cgutils.pointer_add(builder, corner, at, register.as_pointer()) for at in offsets]
 
-        rows = [builder.load(address(0, values[2], row, values[4]), align=1) for row in range(side)]
+        rows = [builder.load(address, align=1) for address in addresses(0, values[2:])]
         for _ in range(side.bit_length() - 1):
             pairs = zip(rows[: side // 2], rows[side // 2 :], strict=True)
             rows = [builder.shuffle_vector(upper, lower, half) for upper, lower in pairs for half in zips]
-        for row in range(side):
-            builder.store(rows[row], address(1, values[4], row, values[2]), align=1)
+        for row, address in zip(rows, addresses(1, values[:1:-1]), strict=True):
+            builder.store(row, address, align=1)
 
     return types.void(source, target, types.intp, types.intp, types.intp), generate
 
