@@ -52,7 +52,7 @@ def relative_error(values: Floats, decoded: Floats) -> float:
 def draw_block(block: EditedBlock, tensor: QuantizedTensor | str, compact: bool) -> Drawing:
     """`tensor` is the block quantized, or the reason why it cannot be."""
     canvas, format = Canvas(), block.format
-    title = f"{block.label}: {len(block.values)} in {format.name}"
+    title = f"{block.label} in {format.name}"
     canvas.text(0, 14, title, block.role, bold=True)
     bars = _draw_bars(canvas, block, compact)
     y = bars.y + bars.height + 6
@@ -63,9 +63,11 @@ def draw_block(block: EditedBlock, tensor: QuantizedTensor | str, compact: bool)
     decoded, codes = tensor.dequantize(), tensor.codes()
     step, offset = (float(each[block.part]) for each in tensor.steps())
     error = relative_error(block.values, decoded)
-    cost = f"{tensor.nbytes} bytes, error {error:.2%}" + ": every value decodes to zero" * (error == 1)
+    cost = f"{len(decoded)} values in {tensor.nbytes} bytes, error {error:.2%}" + ": all lost" * (error == 1)
     canvas.text(WIDTH, 14, cost, "fault" if error > 0.5 else "ink", anchor="end")
     bars.ticks(canvas, decoded[block.span], "decoded")
+    canvas.rect(0, y + 8, 16, 3, "decoded")
+    canvas.text(20, y + 14, "decoded", "decoded")
     code = int(codes[block.index])
     level = f"({code} − {format.zero_code})" if format.zero_code else str(code)
     shift = f" {'−' if offset < 0 else '+'} {number(abs(offset))}" * (len(format.half_fields) > 1)
@@ -80,9 +82,9 @@ def draw_block(block: EditedBlock, tensor: QuantizedTensor | str, compact: bool)
         pieces = [piece for piece in format.code_bits if piece.value == position]
         places = " and ".join(_place(piece) for piece in pieces)
         whose = f"Block {which}'s bytes" if tensor.blocks.size > 1 else "The bytes"
-        y = canvas.paragraph(LEFT, y, f"{whose}, in hexadecimal. Code {code} is in {places}.")
+        y = canvas.paragraph(LEFT, y, f"{whose}, in hexadecimal. That code is in {places}.")
         draw_bytes(canvas, y + 2, tensor.blocks[which], pieces)
-    return canvas.drawing(f"{title}, {cost}; {story}")
+    return canvas.drawing(f"{title}: {cost}; {story}")
 
 
 def _draw_bars(canvas: Canvas, block: EditedBlock, compact: bool) -> Bars:
@@ -123,7 +125,7 @@ def _draw_numbers(
     values = block.values[block.span].astype(np.float64)
     peak = np.abs(values).max()
     unit = 1.0 if peak == 0 or 0.05 <= peak < 999 else 10 ** np.floor(np.log10(peak))
-    misses = [five_characters(miss / abs(step)) if step else "–" for miss in decoded - values]
+    misses = [_in_steps(miss / abs(step)) if step else "–" for miss in decoded - values]
     rows: list[tuple[str, Role, list[str]]] = [
         (block.noun, block.role, [five_characters(value / unit) for value in values]),
         ("code", "codes", [str(code) for code in codes]),
@@ -151,6 +153,10 @@ def five_characters(value: float) -> str:
     decimals = sum(abs(value) < bound for bound in (0.9995, 9.995, 99.95))
     text = f"{value:.{decimals}f}"
     return text.replace("0.", ".", 1) if decimals == 3 else text
+
+
+def _in_steps(miss: float) -> str:
+    return f"{abs(miss):.2f}" if abs(miss) < 99 else ">99"
 
 
 def _place(piece: Piece) -> str:

@@ -35,6 +35,7 @@ CSS = "".join(
     ".qlab .mono{font-family:Menlo,Consolas,'DejaVu Sans Mono',monospace;font-size:13px}"
     ".qlab .bold{font-weight:700}.qlab .middle{text-anchor:middle}.qlab .end{text-anchor:end}"
     ".qlab .tint{fill-opacity:.14;stroke:currentColor;stroke-opacity:.45}"
+    ".qlab .soft{fill-opacity:.55}"
     ".qlab .outline{fill:none;stroke:currentColor}"
     ".qlab .ring{fill:none;stroke:currentColor;stroke-width:2.5}"
     ".qlab .dashed{stroke-dasharray:4 3}"

@@ -23,7 +23,7 @@ CHAR = 7.83  # the width of one character of mono text
 PROSE_CHAR = 6.9  # a safe average for other text
 
 Anchor = Literal["start", "middle", "end"]
-Style = Literal["solid", "tint", "outline", "ring"]
+Style = Literal["solid", "soft", "tint", "outline", "ring"]
 Value = str | SupportsFloat
 
 

@@ -50,7 +50,7 @@ class Bars(NamedTuple):
             canvas.text(self.x - 6, y, number(value, 1), "muted", anchor="end", mono=True)
         bars = [(self.x + i * pitch, value) for i, value in enumerate(values.tolist())]
         finite = ((x, self.level(value) - middle) for x, value in bars if math.isfinite(value))
-        canvas.boxes(((x + 0.2 * pitch, middle, 0.6 * pitch, rise) for x, rise in finite), role)
+        canvas.boxes(((x + 0.2 * pitch, middle, 0.6 * pitch, rise) for x, rise in finite), role, "soft")
         faults = [(x, value) for x, value in bars if not math.isfinite(value)]
         canvas.boxes(((x, self.y, pitch, self.height) for x, _ in faults), "fault", "tint")
         for x, value in faults if pitch > 20 else ():
@@ -63,7 +63,7 @@ class Bars(NamedTuple):
         """A mark across each column, such as the value that its weight decodes to."""
         pitch = self.width / len(values)
         marks = ((self.x + i * pitch + 1, self.level(value) - 1) for i, value in enumerate(values.tolist()))
-        canvas.boxes(((x, y, pitch - 2, 2) for x, y in marks), role)
+        canvas.boxes(((x, y, pitch - 2, 2.5) for x, y in marks), role)
 
 
 def draw_bytes(canvas: Canvas, y: float, block: np.void, marked: Iterable[Piece] = ()) -> float:
@@ -109,8 +109,8 @@ def draw_tensor(tensor: QuantizedTensor) -> Drawing:
     format, canvas = get_format(tensor.format), Canvas()
     count = tensor.blocks.size
     summary = (
-        f"{format.name}, shape {tensor.shape}: {count:,} block{'s' * (count != 1)} of {format.block_bytes} bytes, "
-        f"{tensor.nbytes:,} bytes in all, {format.bits_per_weight:g} bits per weight"
+        f"{format.name}, shape {tensor.shape}: {count:,} × {format.block_bytes} bytes = "
+        f"{tensor.nbytes:,} bytes, {format.bits_per_weight:g} bits per weight"
     )
     y = canvas.paragraph(0, 0, summary, bold=True)
     if count:

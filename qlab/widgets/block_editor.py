@@ -9,10 +9,9 @@ from ipywidgets import BoundedIntText, Dropdown, Text, Textarea
 
 from qlab.data import real_weights
 from qlab.errors import QlabError
-from qlab.floats import Floats, f32
+from qlab.floats import Floats, f32, silently
 from qlab.formats import FORMATS, QK_K, QuantizedTensor, get_format, quantize
 from qlab.formats.checks import as_real_array, as_weights
-from qlab.formats.stages import silently
 from qlab.views.block import EditedBlock, draw_block
 from qlab.views.palette import Role
 from qlab.views.svg import Drawing

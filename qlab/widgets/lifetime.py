@@ -3,13 +3,14 @@
 from typing import Any
 
 from IPython.core.getipython import get_ipython
+from ipywidgets import Widget
 
 _panels: dict[str, list[Any]] = {}  # by the cell that made them
 
 
 def adopt(panel: Any) -> None:
     """Tie a panel to the notebook cell that is running, if one is."""
-    shell: Any = get_ipython()  # type: ignore[no-untyped-call]
+    shell: Any = get_ipython()
     panel._cell = getattr(shell, "parent_header", {}).get("metadata", {}).get("cellId")
     if panel._cell is not None:
         shell.events.register("pre_run_cell", _close_last_run)  # registering twice does nothing
@@ -29,6 +30,6 @@ def close_parts(widget: Any, cell: str | None = None) -> None:
         getattr(widget, "layout", None),
         getattr(widget, "style", None),
     ):
-        if hasattr(part, "comm") and getattr(part, "_cell", None) in (None, cell):
+        if isinstance(part, Widget) and getattr(part, "_cell", None) in (None, cell):
             close_parts(part, cell)
             part.close()

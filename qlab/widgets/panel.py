@@ -60,9 +60,8 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
         self._handlers: dict[Any, Callable[[], object]] = {}
         children = [*map(_row, rows), self._picture, *map(_row, below)]
         super().__init__(children, _dom_classes=["qlab-panel", f"qlab-{type(self).__name__}"])
-        self._controls = [control for child in children for control in _controls(child)]
-        for control in self._controls:
-            control.observe(self._on_control, WATCHED)
+        self._watched: list[Any] = []
+        self.watch(*(control for child in children for control in _controls(child)))
         lifetime.adopt(self)
         self.repaint()
 
@@ -90,6 +89,12 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
         button = ipywidgets.Button(description=label, tooltip=tooltip or label)
         button.on_click(self.updating()(lambda _: action()))
         return button
+
+    def watch(self, *controls: Any) -> None:
+        """Repaint on changes to more controls, such as one inside an inner panel."""
+        self._watched += controls
+        for control in controls:
+            control.observe(self._on_control, WATCHED)
 
     def when(self, control: Any, handler: Callable[[], object]) -> None:
         """Run `handler` when `control` changes, before the repaint. Call it after `super().__init__`."""
@@ -160,7 +165,7 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
 
     def close(self) -> None:
         """Close the panel and all its controls. A panel inside that another cell made stays open."""
-        for control in self.__dict__.pop("_controls", []):
+        for control in self.__dict__.pop("_watched", []):
             control.unobserve(self._on_control, WATCHED)
         if self.comm is not None:
             lifetime.close_parts(self)

@@ -21,7 +21,7 @@ BETWEEN = re.compile(r"""[\s;\[\](){}"']+""")
 AMBIGUOUS = {
     r"\.\.\.|…": "stands for numbers that were left out. Print them all with .tolist()",
     r"(?<![\w.,+-])[+-]?(\d+(\.\d{3})*,\d+([eE][+-]?\d+)?|\d{1,3},\d{3}\.\d+)(?![\w.]|,[\w.+-])": (
-        "could be one number or two. Write decimals with a point, and put a space after a comma between numbers"
+        "could be one number or two. Write decimals with a point, and a space after each comma"
     ),
     r"(?<!\w)\([\d.]+\)": "could be a negative number. Write it with a minus sign, or without the brackets",
 }
