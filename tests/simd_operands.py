@@ -9,7 +9,9 @@ from qlab.simd.memory import Memory
 # Zeros, infinities, quiet and signalling NaNs, subnormals, the extremes, and values that round awkwardly.
 EDGE_FLOATS = np.concatenate(
     [
-        np.uint32([0x7FC00000, 0xFFC00001, 0x7F800001, 0xFF812345, 1, 0x807FFFFF, 0x00800000]).view(np.float32),
+        np.uint32([0x7FC00000, 0xFFC00001, 0x7F800001, 0xFF812345, 1, 0x807FFFFF, 0x00800000]).view(
+            np.float32
+        ),
         np.float32([0, -0.0, np.inf, -np.inf, 3.4028235e38, -3.4028235e38, 1, -1, 2**24, 4097, 2**-30]),
     ]
 )

@@ -5,16 +5,14 @@ import pytest
 
 import qlab
 from qlab.floats import bits
-from qlab.kernels import KERNELS
 from tests.simd_operands import random_rows
 from verify import arm
 
-LENGTHS = {"sve256": (128, 256, 512, 1024, 2048), "sve": (128, 256, 384, 512, 1024, 2048)}
+LENGTHS = dict.fromkeys(["sve256", "sve", "any_length"], (128, 256, 384, 512, 1024, 2048))
 
 
 @pytest.mark.parametrize("fused", [None, False])
-@pytest.mark.parametrize("format", ["Q4_0", "Q8_0"])
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize(("kernel", "format"), arm.CASES)
 def test_c_kernel_gives_the_emulators_bits(kernel, format, fused):
     rng = np.random.default_rng(1)
     program = arm.kernel_program(kernel, format, *["-ffp-contract=off"] * (fused is False))
@@ -22,12 +20,11 @@ def test_c_kernel_gives_the_emulators_bits(kernel, format, fused):
         for blocks in 1, 2, 7, 24:
             w, a = random_rows(rng, format, 9, blocks), random_rows(rng, "Q8_0", 5, blocks)
             real, _ = arm.run_matmul([*arm.qemu(vl), program], w, a, padding=256)
-            ours = qlab.matmul(w, a, kernel, vl=vl, fused=fused, check=kernel != "sve256")
+            ours = qlab.matmul(w, a, arm.TWINS[kernel], vl=vl, fused=fused, check=kernel != "sve256")
             np.testing.assert_array_equal(bits(ours), bits(real), f"{blocks} blocks at {vl} bits")
 
 
-@pytest.mark.parametrize("format", ["Q4_0", "Q8_0"])
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize(("kernel", "format"), arm.CASES)
 def test_infinite_scales_give_arms_nan(kernel, format):
     rng = np.random.default_rng(2)
     w, a = random_rows(rng, format, 8, 3), random_rows(rng, "Q8_0", 6, 3)
@@ -35,4 +32,4 @@ def test_infinite_scales_give_arms_nan(kernel, format):
     a.blocks["d"][[0, 1], [0, 2]] = 0
     real, _ = arm.run_matmul([*arm.qemu(), arm.kernel_program(kernel, format)], w, a)
     assert np.isnan(real).any()
-    np.testing.assert_array_equal(bits(qlab.matmul(w, a, kernel)), bits(real))
+    np.testing.assert_array_equal(bits(qlab.matmul(w, a, arm.TWINS[kernel])), bits(real))

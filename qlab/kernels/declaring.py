@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from qlab.errors import QlabError, look_up, whole_number
@@ -19,7 +19,7 @@ class Kernel:
         self,
         function: Callable[..., Any],
         rows: tuple[int, int] = (1, 1),
-        formats: str | Iterable[str] = FORMATS,
+        formats: str | Sequence[str] = FORMATS,
         vl: int | None = None,
     ) -> None:
         self.name: str = getattr(function, "__name__", "the kernel")
@@ -36,7 +36,7 @@ class Kernel:
         self.rows = whole_number("Weight rows", rows[0]), whole_number("Activation rows", rows[1])
         if max(self.rows) > MOST_TILE_ROWS:
             raise QlabError(f"A tile has at most {MOST_TILE_ROWS} rows of each operand; got {self.rows}.")
-        names = formats if isinstance(formats, Iterable) and not isinstance(formats, str) else [formats]
+        names = formats if formats and isinstance(formats, list | tuple | set) else [formats]
         self.formats = tuple(
             look_up("kernel format", name, {each: each for each in FORMATS}) for name in names
         )
@@ -52,13 +52,8 @@ class Kernel:
 
 
 def kernel(
-    function: Callable[..., Any] | None = None,
-    /,
-    *,
-    rows: tuple[int, int] = (1, 1),
-    formats: str | Iterable[str] = FORMATS,
-    vl: int | None = None,
-) -> Any:
+    rows: tuple[int, int] = (1, 1), *, formats: str | Sequence[str] = FORMATS, vl: int | None = None
+) -> Callable[[Callable[..., Any]], Kernel]:
     """Declare a kernel, as in `@kernel(rows=(1, 2), formats="Q4_0")`. A plain function needs no declaration.
 
     rows     how many weight rows and activation rows it takes. Where that is more than one, x or y is a
@@ -66,7 +61,6 @@ def kernel(
     formats  the weight formats that it takes.
     vl       the one vector length at which it is right, if it assumes one.
     """
-    if function is not None and not callable(function):
-        raise QlabError('Name what you declare: @kernel(rows=(1, 2), formats="Q4_0").')
-    declare = functools.partial(Kernel, rows=rows, formats=formats, vl=vl)
-    return declare if function is None else declare(function)
+    if callable(rows):  # a bare @kernel
+        return Kernel(rows)  # type: ignore[return-value, arg-type]
+    return functools.partial(Kernel, rows=rows, formats=formats, vl=vl)

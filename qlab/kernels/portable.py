@@ -1,12 +1,12 @@
 """The portable loop: the `scalar` kernel, and the tail of the others."""
 
-from typing import Any
+from qlab.simd import Row, Scalar, block_sum, note
+from qlab.simd.operands import literal
 
-from qlab.kernels.declaring import Kernel
-from qlab.simd import Row, block_sum, note
+ZERO = literal(0.0)
 
 
-def portable_loop(total: Any, start: int, n: int, x: Row, y: Row) -> Any:
+def portable_loop(total: Scalar, start: int, n: int, x: Row, y: Row) -> Scalar:
     """Add blocks `start` to n - 1 to the total, one at a time and without lanes."""
     for i in range(start, n):
         if x.format == "Q4_0":
@@ -16,13 +16,12 @@ def portable_loop(total: Any, start: int, n: int, x: Row, y: Row) -> Any:
     return total
 
 
-def odd_block(total: Any, n: int, x: Row, y: Row) -> Any:
+def odd_block(total: Scalar, n: int, x: Row, y: Row) -> Scalar:
     """Finish a kernel that takes two blocks a pass."""
     if n % 2:
         note("The last block has no partner, so the portable loop takes it.")
     return portable_loop(total, n - n % 2, n, x, y)
 
 
-@Kernel
-def scalar(n: int, x: Row, y: Row) -> Any:
-    return portable_loop(0.0, 0, n, x, y)
+def scalar(n: int, x: Row, y: Row) -> Scalar:
+    return portable_loop(ZERO, 0, n, x, y)

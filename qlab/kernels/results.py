@@ -10,8 +10,7 @@ import numpy as np
 from qlab.kernels.declaring import Kernel
 from qlab.simd import KernelError, Machine, Row, Rows, Scalar, Source, Vector
 from qlab.simd.loops import Array
-from qlab.simd.operands import describe
-from qlab.simd.registers import c_type
+from qlab.simd.operands import describe, literal
 
 MOST_STEPS_PER_BLOCK = 2000  # for each pair of rows; only a loop that never ends needs more
 
@@ -28,8 +27,8 @@ def run(
     if len(outputs) != len(x) * len(y):
         raise _refusal(
             kernel,
-            f"returned {len(outputs)} result{'s' * (len(outputs) != 1)}, but a {len(x)}x{len(y)} tile of rows "
-            f"has {len(x) * len(y)}. A kernel declares its tile with @kernel(rows=(weights, activations)).",
+            f"returned {len(outputs)} result{'s' * (len(outputs) != 1)}, but a {len(x)}x{len(y)} tile has "
+            f"{len(x) * len(y)}. A kernel declares its tile with @kernel(rows=(weights, activations)).",
         )
     return outputs
 
@@ -53,8 +52,7 @@ def _checked(kernel: Kernel, machine: Machine, result: object) -> Scalar:
             raise _refusal(kernel, f"returned a result that {result.open_lanes}")
         return result
     if isinstance(result, Real):
-        with np.errstate(all="ignore"):
-            return Scalar(c_type("float32_t"), np.full((1, 1, 1), result, np.float32))
+        return literal(result)
     if isinstance(result, Vector):
         across = f"{'vaddvq' if result.type.lanes else 'svaddv'}_f32"
         advice = f"It is a whole register: add up its lanes, as {across} does."

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from qlab.kernels.declaring import Kernel, kernel
+from qlab.kernels.declaring import kernel
 from qlab.kernels.portable import odd_block
-from qlab.simd import Block, Row, Rows, Vector
+from qlab.simd import Block, Row, Rows, Scalar, Vector
 from qlab.simd.neon import (
     float32x4_t,
     vaddq_s32,
@@ -54,8 +54,7 @@ def multiply_and_add(w: Vector, a: Vector) -> Any:
     return vaddq_s32(vpaddlq_s16(first), vpaddlq_s16(second))
 
 
-@Kernel
-def neon(n: int, x: Row, y: Row) -> Any:
+def neon(n: int, x: Row, y: Row) -> Scalar:
     acc = [vdupq_n_f32(0.0), vdupq_n_f32(0.0)]  # for the even blocks and the odd ones
     for i in range(n - n % 2):
         w_low, w_high = load_halves(x[i])
@@ -65,8 +64,7 @@ def neon(n: int, x: Row, y: Row) -> Any:
     return odd_block(vaddvq_f32(acc[0]) + vaddvq_f32(acc[1]), n, x, y)
 
 
-@Kernel
-def neon_dotprod(n: int, x: Row, y: Row) -> Any:
+def neon_dotprod(n: int, x: Row, y: Row) -> Scalar:
     acc = [vdupq_n_f32(0.0), vdupq_n_f32(0.0)]  # for the even blocks and the odd ones
     for i in range(n - n % 2):
         w_low, w_high = load_halves(x[i])
@@ -88,7 +86,7 @@ def side_by_side(first: Block, second: Block) -> list[Vector]:
 
 
 @kernel(rows=(2, 2))
-def i8mm(n: int, x: Rows, y: Rows) -> Any:
+def i8mm(n: int, x: Rows, y: Rows) -> list[Scalar]:
     (x0, x1), (y0, y1) = x, y
     acc = vdupq_n_f32(0.0)  # x0·y0, x0·y1, x1·y0, x1·y1
     for i in range(n):

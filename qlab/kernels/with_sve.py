@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from qlab.kernels.declaring import Kernel, kernel
-from qlab.kernels.portable import odd_block, portable_loop
-from qlab.simd import Block, Predicate, Row, note
+from qlab.kernels.declaring import kernel
+from qlab.kernels.portable import ZERO, odd_block, portable_loop
+from qlab.simd import Block, Predicate, Row, Scalar, note
 from qlab.simd.sve import (
     SV_VL16,
     SV_VL32,
@@ -47,7 +47,7 @@ def load_weights(pg: Predicate, block: Block) -> Any:
     return svsub_n_s8_x(pg, svreinterpret_s8_u8(codes), 8)
 
 
-def block_per_register(pg: Predicate, n: int, x: Row, y: Row) -> Any:
+def block_per_register(pg: Predicate, n: int, x: Row, y: Row) -> Scalar:
     """Right only if pg covers exactly 32 bytes."""
     acc = [svdup_n_f32(0.0), svdup_n_f32(0.0)]  # for the even blocks and the odd ones
     for i in range(n - n % 2):
@@ -59,11 +59,11 @@ def block_per_register(pg: Predicate, n: int, x: Row, y: Row) -> Any:
 
 
 @kernel(vl=256)
-def sve256(n: int, x: Row, y: Row) -> Any:
+def sve256(n: int, x: Row, y: Row) -> Scalar:
     return block_per_register(svptrue_b8(), n, x, y)
 
 
-def half_block_per_register(pg: Predicate, n: int, x: Row, y: Row) -> Any:
+def half_block_per_register(pg: Predicate, n: int, x: Row, y: Row) -> Scalar:
     """For 128 bits: two SDOTs a block, as in NEON."""
     acc = [svdup_n_f32(0.0), svdup_n_f32(0.0)]
     for i in range(n - n % 2):
@@ -79,7 +79,7 @@ def half_block_per_register(pg: Predicate, n: int, x: Row, y: Row) -> Any:
     return odd_block(svaddv_f32(pg, svadd_f32_x(pg, acc[0], acc[1])), n, x, y)
 
 
-def two_blocks_per_register(pg: Predicate, n: int, x: Row, y: Row) -> Any:
+def two_blocks_per_register(pg: Predicate, n: int, x: Row, y: Row) -> Scalar:
     """For Q8_0 at 512 bits. Loading the upper half from 2 bytes further on skips the second scale."""
     lower = svptrue_pat_b8(SV_VL32)
     upper = svnot_b_z(pg, lower)
@@ -94,8 +94,7 @@ def two_blocks_per_register(pg: Predicate, n: int, x: Row, y: Row) -> Any:
     return odd_block(svaddv_f32(pg, acc), n, x, y)
 
 
-@Kernel
-def sve(n: int, x: Row, y: Row) -> Any:
+def sve(n: int, x: Row, y: Row) -> Scalar:
     bits = 8 * svcntb()
     if bits == 128:
         return half_block_per_register(svptrue_b8(), n, x, y)
@@ -104,4 +103,4 @@ def sve(n: int, x: Row, y: Row) -> Any:
     if bits in (256, 512):
         return block_per_register(svptrue_pat_b8(SV_VL32), n, x, y)
     note(f"sve has no branch for {bits} bits, so it falls back to the portable loop.")
-    return portable_loop(0.0, 0, n, x, y)
+    return portable_loop(ZERO, 0, n, x, y)

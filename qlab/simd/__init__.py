@@ -3,10 +3,8 @@
 Import `neon` and `sve`, or any intrinsic by its ACLE name. `INTRINSICS` has them all.
 """
 
-from typing import Any
-
 from qlab.simd import neon, scalars, sve
-from qlab.simd.intrinsic import INTRINSICS, Intrinsic, missing
+from qlab.simd.intrinsic import INTRINSICS, Intrinsic, explain_missing
 from qlab.simd.machine import VECTOR_LENGTHS, Machine, note
 from qlab.simd.memory import Pointer
 from qlab.simd.registers import Predicate, Register, Scalar, Vector
@@ -42,7 +40,4 @@ __all__ = [
 for _family in vars(neon), vars(sve):
     globals().update({name: _family[name] for name in _family["__all__"]})
     globals()["__all__"] += _family["__all__"]
-
-
-def __getattr__(name: str) -> Any:
-    raise missing(__name__, name)
+__getattr__ = explain_missing(__name__)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from qlab.floats import bits
 from qlab.simd import loops
 from qlab.simd.loops import Array
 
@@ -24,21 +25,21 @@ def _arm_nans(result: Array, *operands: Array) -> Array:
 
 def add(u: Array, v: Array) -> Array:
     if u.dtype.kind != "f":
-        return np.add(u, v)  # type: ignore[no-any-return]
+        return np.add(u, v)
     result, any_nan = loops.multiply_add(u, v, _ONE, False)
     return _arm_nans(result, u, v) if any_nan else result
 
 
 def subtract(u: Array, v: Array) -> Array:
     if u.dtype.kind != "f":
-        return np.subtract(u, v)  # type: ignore[no-any-return]
+        return np.subtract(u, v)
     result, any_nan = loops.multiply_add(u, v, _MINUS_ONE, False)
     return _arm_nans(result, u, v) if any_nan else result
 
 
 def multiply(u: Array, v: Array) -> Array:
     if u.dtype.kind != "f":
-        return np.multiply(u, v)  # type: ignore[no-any-return]
+        return np.multiply(u, v)
     result, any_nan = loops.multiply_add(_MINUS_ZERO, u, v, False)
     return _arm_nans(result, u, v) if any_nan else result
 
@@ -71,14 +72,14 @@ def to_float(u: Array) -> Array:
 
 
 @functools.cache
-def _every_float16() -> Array:
+def every_float16() -> Array:
     with np.errstate(all="ignore"):
         widened = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
     return _arm_nans(widened, widened)
 
 
 def from_float16(raw: Array) -> Array:
-    return loops.look_up_halves(raw, _every_float16())
+    return loops.look_up_halves(raw, every_float16())
 
 
 def widen(u: Array) -> Array:
@@ -86,7 +87,7 @@ def widen(u: Array) -> Array:
 
 
 def widening_multiply(u: Array, v: Array) -> Array:
-    return multiply(widen(u), widen(v))
+    return loops.widening_multiply(u, v, np.dtype(f"i{2 * u.itemsize}"))
 
 
 def widening_add_pairs(u: Array) -> Array:
@@ -112,7 +113,9 @@ def reinterpret(u: Array, dtype: np.dtype[Any]) -> Array:
     """The same bytes as lanes of another type."""
     if u.itemsize == dtype.itemsize:
         return u.view(dtype)
-    return np.ascontiguousarray(np.ascontiguousarray(u.transpose(1, 2, 0)).view(dtype).transpose(2, 0, 1))
+    out = np.zeros((len(u) * u.itemsize // dtype.itemsize, *u.shape[1:]), dtype)
+    loops.regroup(bits(u).reshape(len(u), -1), bits(out).reshape(len(out), -1))
+    return out
 
 
 # The functions below only move lanes, so they serve for the marks of qlab.simd.flows too.
@@ -146,9 +149,13 @@ def _interleave(u: Array, v: Array) -> Array:
     return both.reshape(2, len(u), *both.shape[1:]).swapaxes(0, 1).reshape(both.shape)
 
 
-def select(active: Array, u: Array, v: Any) -> Array:
-    """u in the active lanes and v in the rest."""
-    return np.where(active.reshape(-1, *[1] * (u.ndim - 1)), u, v)
+def select(active: Array, u: Array, v: Array | None = None) -> Array:
+    """u in the active lanes and v, or zero, in the rest."""
+    v = np.zeros((1,) * u.ndim, u.dtype) if v is None else v
+    out = np.empty(tuple(map(max, u.shape, v.shape)), np.promote_types(u.dtype, v.dtype))
+    out[:] = v
+    out[active] = u[active]
+    return out
 
 
 def insert(s: Array, u: Array, index: int) -> Array:

@@ -1,7 +1,7 @@
 """Which lanes of its operands reach each lane of a result.
 
 A flow carries marks, one for each nibble, as an array (lane, nibble) that is merged with `|`. With booleans
-it follows unspecified lanes. With sets of row positions, held as the bits of an int, it tells what fed a lane.
+it follows unspecified lanes. With sets of places in the rows, as the bits of an int, it says what fed a lane.
 """
 
 import functools
@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from qlab.simd import arithmetic, loops
 from qlab.simd.loops import Array
@@ -27,14 +28,14 @@ class Marked(NamedTuple):
 
 def _merge(marks: Array, lanes: int) -> Array:
     """One mark for each of `lanes` equal runs."""
-    return np.bitwise_or.reduce(marks.reshape(min(lanes, len(marks)), -1), axis=1, keepdims=True)  # type: ignore[no-any-return]
+    return np.bitwise_or.reduce(marks.reshape(min(lanes, len(marks)), -1), axis=1, keepdims=True)
 
 
 def _union(*marks: Array) -> Array:
     return functools.reduce(operator.or_, marks)
 
 
-def keep(where: Array, marks: Array) -> Array:
+def keep(where: ArrayLike, marks: Array) -> Array:
     return np.where(where, marks, np.zeros((), marks.dtype))
 
 

@@ -20,6 +20,10 @@ INTRINSICS: dict[str, "Intrinsic"] = {}
 _INACTIVE = {"m": "keep {}", "z": "are zero", "x": "are unspecified"}
 
 
+def _every(active: Array) -> bool:
+    return bool(np.count_nonzero(active) == len(active))  # several times quicker than .all()
+
+
 class Intrinsic:
     """A callable instruction.
 
@@ -81,13 +85,21 @@ class Intrinsic:
             count = f"{len(self.parameters)} operand{'s' * (len(self.parameters) != 1)}"
             got = "keywords" if keywords else len(arguments)
             raise mistake(f"{self.name} takes {count}, in order, but got {got}: {self.prototype}.")
-        machine.steps_left -= 1
-        if machine.steps_left < 0:
-            raise mistake(f"Stopped at {self.name}: too many steps for these rows. Does every loop advance?")
+        machine.step_count += 1
+        if machine.step_count > machine.most_steps:
+            raise mistake(
+                f"Stopped at {self.name}, past the limit of {machine.most_steps:,} steps for these rows. "
+                "Does every loop advance?"
+            )
         operands = list(arguments)
         for k, parameter in enumerate(self.parameters):
-            value = operands[k]
-            if not (type(value) is Vector and value.type is parameter.type and value.type.lanes):
+            value, wanted = operands[k], parameter.type
+            # Most operands are a register of the right type and length, and need no more thought.
+            if (
+                type(value) is not Vector
+                or value.type is not wanted
+                or not (wanted.lanes or value.length == machine.vl)
+            ):
                 operands[k] = accept(self.name, parameter, value)
         result = self._run(machine, operands)
         if machine.steps is not None:
@@ -109,11 +121,11 @@ class Intrinsic:
             return Predicate(data)
         result = self._register(machine, data)
         leaves_lanes_open = False
-        if self.inactive and not (active := self.active(operands)).all():
+        if self.inactive and not _every(active := self.active(operands)):
             leaves_lanes_open = self.inactive == "x"
             if not leaves_lanes_open:
-                kept = operands[self._kept].data if self.inactive == "m" else 0
-                result.data = np.ascontiguousarray(arithmetic.select(active, result.data, kept))
+                kept = operands[self._kept].data if self.inactive == "m" else None
+                result.data = arithmetic.select(active, result.data, kept)
         for operand in operands:
             leaves_lanes_open = leaves_lanes_open or getattr(operand, "open_lanes", None) is not None
         if leaves_lanes_open:
@@ -121,9 +133,10 @@ class Intrinsic:
         return result
 
     def _register(self, machine: Machine, data: Array) -> Register:
-        lanes = self.returns.lanes_at(machine.vl)
-        data = np.ascontiguousarray(data) if len(data) == lanes else np.tile(data, (lanes // len(data), 1, 1))
-        return (Vector if self.returns.kind == "vector" else Scalar)(self.returns, data)
+        lanes = self.returns.lanes or self.returns.lanes_at(machine.vl)
+        if len(data) < lanes:
+            data = data[None].repeat(lanes // len(data), axis=0).reshape(lanes, *data.shape[1:])
+        return (Vector if self.returns.kind == "vector" else Scalar)(self.returns, np.ascontiguousarray(data))
 
     def active(self, operands: Any) -> Array:
         """The lanes that the governing predicate switches on."""
@@ -161,7 +174,7 @@ class Intrinsic:
 
 
 class Load(Intrinsic):
-    """Reads through its last operand. `compute` gets the bytes; a short result repeats to fill the register."""
+    """Reads through its last operand. `compute` gets the bytes; a short result repeats to fill the lanes."""
 
     def __init__(self, *definition: Any, elements: int = 0, **options: Any) -> None:
         super().__init__(*definition, **options)
@@ -170,7 +183,7 @@ class Load(Intrinsic):
     def extent(self, operands: Any, lanes: int) -> tuple[int, Array | None]:
         """How many bytes it spans, and which of them are active (None for all)."""
         elements, size = self.elements or lanes, operands[-1].dtype.itemsize
-        if self.governing is None or (active := self.active(operands)[:elements]).all():
+        if self.governing is None or _every(active := self.active(operands)[:elements]):
             return elements * size, None
         return elements * size, active.repeat(size)
 
@@ -232,10 +245,13 @@ def reading(dtype: str) -> Callable[[Array], Array]:
     return lambda raw: arithmetic.reinterpret(raw, lane_type)
 
 
-def missing(module: str, name: str) -> AttributeError:
-    if name in INTRINSICS:
-        return AttributeError(f"{name} is in qlab.simd.{INTRINSICS[name].family}, not in {module}.")
-    nearest = [] if name.startswith("_") else difflib.get_close_matches(name, INTRINSICS)
-    return AttributeError(
-        f"{module} has no {name}." + (f" Nearest: {', '.join(nearest)}." if nearest else "")
-    )
+def explain_missing(module: str) -> Callable[[str], Any]:
+    """A module's `__getattr__`, which points from a name that it lacks to the nearest intrinsics."""
+
+    def refuse(name: str) -> Any:
+        if name in INTRINSICS:
+            raise AttributeError(f"{name} is in qlab.simd.{INTRINSICS[name].family}, not in {module}.")
+        nearest = ", ".join([] if name.startswith("_") else difflib.get_close_matches(name, INTRINSICS))
+        raise AttributeError(f"{module} has no {name}." + (f" Nearest: {nearest}." if nearest else ""))
+
+    return refuse

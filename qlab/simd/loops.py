@@ -7,10 +7,11 @@ runs over weight rows, so the host's own SIMD works on many rows at once and eac
 from typing import Any
 
 import numpy as np
-from numpy import float32, int16, int32
+from numpy import float32, int16, int32, uint64
 from numpy.typing import NDArray
 
 from qlab.compiler import compiled
+from qlab.errors import QlabError
 from qlab.floats import fma
 
 Array = NDArray[Any]
@@ -18,7 +19,11 @@ Array = NDArray[Any]
 
 @compiled
 def _shape(lanes: int, c: Array, u: Array, v: Array) -> tuple[int, int, int]:
-    return lanes, max(c.shape[1], u.shape[1], v.shape[1]), max(c.shape[2], u.shape[2], v.shape[2])
+    a, w = max(c.shape[1], u.shape[1], v.shape[1]), max(c.shape[2], u.shape[2], v.shape[2])
+    for _, its_a, its_w in (c.shape, u.shape, v.shape):
+        if 1 < its_a < a or 1 < its_w < w:
+            raise QlabError("A register is left over from other rows. Keep a kernel's variables inside it.")
+    return lanes, a, w
 
 
 @compiled
@@ -66,6 +71,19 @@ def dot_products(c: Array, u: Array, v: Array, u_starts: Array, v_starts: Array)
 
 
 @compiled
+def widening_multiply(u: Array, v: Array, dtype: np.dtype[Any]) -> Array:
+    out = np.empty(_shape(len(u), u, u, v), dtype)
+    u_wide, v_wide = u.shape[2] > 1, v.shape[2] > 1
+    for lane in range(len(out)):
+        for a in range(out.shape[1]):
+            ua, va = min(a, u.shape[1] - 1), min(a, v.shape[1] - 1)
+            u0, v0 = u[lane, ua, 0], v[lane, va, 0]
+            for w in range(out.shape[2]):
+                out[lane, a, w] = (u[lane, ua, w] if u_wide else u0) * (v[lane, va, w] if v_wide else v0)
+    return out
+
+
+@compiled
 def add_pairs(u: Array, out: Array) -> None:
     """Add neighbouring lanes into the wider lanes of `out`. Both arrays are (lane, row pair)."""
     for lane in range(len(out)):
@@ -84,10 +102,28 @@ def look_up_halves(raw: Array, table: Array) -> Array:
 
 
 @compiled
-def transpose(raw: Array, rows: Array, out: Array) -> None:
-    """out[byte, k] = raw[rows[k], byte], a strip of rows at a time to stay in the cache."""
-    for first in range(0, len(rows), 64):
-        strip = rows[first : first + 64]
-        for byte in range(raw.shape[1]):
+def regroup(u: Array, out: Array) -> None:
+    """Cut or join unsigned lanes into those of `out`, low bits first. Both arrays are (lane, row pair)."""
+    for narrow in range(max(len(u), len(out))):
+        if len(out) > len(u):
+            wide, part = divmod(narrow, len(out) // len(u))
+            for pair in range(out.shape[1]):
+                out[narrow, pair] = u[wide, pair] >> uint64(8 * out.itemsize * part)
+        else:
+            wide, part = divmod(narrow, len(u) // len(out))
+            for pair in range(out.shape[1]):
+                out[wide, pair] |= uint64(u[narrow, pair]) << uint64(8 * u.itemsize * part)
+
+
+@compiled
+def transpose(words: Array, rows: Array, out: Array) -> None:
+    """Column k of `out` becomes the bytes of words[rows[k]]. A strip of rows at a time stays in the cache."""
+    column = np.empty(64, words.dtype)
+    for first in range(0, len(rows), len(column)):
+        strip = rows[first : first + len(column)]
+        for word in range(words.shape[1]):
             for k in range(len(strip)):
-                out[byte, np.uint64(first + k)] = raw[np.uint64(strip[k]), byte]
+                column[k] = words[uint64(strip[k]), word]
+            for byte in range(words.itemsize):
+                for k in range(len(strip)):
+                    out[word * words.itemsize + byte, uint64(first + k)] = column[k] >> uint64(8 * byte)

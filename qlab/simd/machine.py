@@ -28,13 +28,14 @@ class Machine:
             raise QlabError(f"fused must be True, False or None (GCC's choice); got {fused!r:.60}.")
         if not isinstance(check, bool | np.bool_):
             raise QlabError(f"check must be True or False; got {check!r:.60}.")
-        self.vl = int(vl)
-        self.check = bool(check)
-        self.fused = None if fused is None else bool(fused)
+        self.vl: int = int(vl)
+        self.check: bool = bool(check)
+        self.fused: bool | None = None if fused is None else bool(fused)
         self.steps: list[Step] | None = None  # a list while tracing
         self.notes: dict[int, str] = {}  # by the step that each comes before
-        self.in_kernel = False
-        self.steps_left: float = math.inf
+        self.in_kernel: bool = False
+        self.step_count: int = 0
+        self.most_steps: float = math.inf
         self._tokens: list[Token[Machine]] = []
 
     def __enter__(self) -> Self:
@@ -45,12 +46,12 @@ class Machine:
         _CURRENT.reset(self._tokens.pop())
 
     def run(self, kernel: Callable[..., Any], *arguments: object, most_steps: int) -> Any:
-        self.in_kernel, self.steps_left = True, most_steps
+        self.in_kernel, self.step_count, self.most_steps = True, 0, most_steps
         with self:
             return kernel(*arguments)
 
 
-_CURRENT = ContextVar("machine", default=Machine())  # noqa: B039 (outside a kernel, nothing in it changes)
+_CURRENT = ContextVar("machine", default=Machine())  # noqa: B039 (it has no settings to change)
 current = _CURRENT.get
 
 

@@ -18,6 +18,10 @@ class Memory:
         self.data = data
         self.name = name
 
+    @property
+    def size(self) -> str:
+        return f"{len(self.data)} bytes"
+
 
 @dataclass(slots=True)
 class Pointer:
@@ -57,12 +61,12 @@ class Pointer:
         if last >= len(data) and current().check:
             raise mistake(
                 f"{intrinsic} reads bytes {first} to {last}, past the end of {self.memory.name}, "
-                f"which has {len(data)} bytes."
+                f"which has {self.memory.size}."
             )
         found = np.zeros((size, *data.shape[1:]), np.uint8)
         inside = data[first : last + 1]
         found[first - start :][: len(inside)] = inside
-        return found if len(wanted) > last - first else arithmetic.select(active, found, 0)  # type: ignore[arg-type]
+        return found if active is None or len(wanted) > last - first else arithmetic.select(active, found)
 
 
 def point_to(values: object, dtype: np.dtype[Any]) -> Pointer | None:

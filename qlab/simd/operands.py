@@ -1,14 +1,14 @@
 """Checking what is passed to an intrinsic, and saying what is wrong with it."""
 
 import functools
-from numbers import Integral, Real
-from typing import Any, NamedTuple
+from numbers import Real
+from typing import Any, NamedTuple, SupportsFloat
 
 import numpy as np
 
 from qlab.simd.machine import current, mistake
 from qlab.simd.memory import Pointer, point_to
-from qlab.simd.registers import Predicate, Register, Scalar, Type, Vector
+from qlab.simd.registers import Predicate, Register, Scalar, Type, Vector, c_type
 
 
 class Parameter(NamedTuple):
@@ -17,11 +17,13 @@ class Parameter(NamedTuple):
     allowed: range | tuple[int, ...] | None = None  # for a number that is part of the instruction
 
 
-def describe(value: object) -> str:
+def describe(value: Any) -> str:
     if isinstance(value, Register | Predicate):
         return value.type.name
     if isinstance(value, Pointer):
         return f"a pointer to {value.dtype} in {value.memory.name}"
+    if hasattr(value, "prototype"):
+        return f"the intrinsic {value.name} itself, with no () to call it"
     return f"{value!r:.60}"
 
 
@@ -34,18 +36,16 @@ def accept(intrinsic: str, parameter: Parameter, value: Any) -> Any:
             f"{intrinsic} needs {_needed(parameter)} as {parameter.name}, "
             f"but got {describe(value)}.{_advice(wanted, value)}"
         )
-    if not wanted.lanes and wanted.kind != "plain":
-        bits = 8 * (len(value.bits) if wanted.kind == "predicate" else len(value) * wanted.dtype.itemsize)
-        if bits != current().vl:
-            raise mistake(
-                f"{intrinsic} runs at a vector length of {current().vl} bits, but {parameter.name} was made "
-                f"at {bits}. Make SVE registers and predicates inside the kernel."
-            )
+    if not wanted.lanes and wanted.kind != "plain" and operand.length != current().vl:
+        raise mistake(
+            f"{intrinsic} runs at a vector length of {current().vl} bits, but {parameter.name} was made "
+            f"at {operand.length}. Make SVE registers and predicates inside the kernel."
+        )
     return operand
 
 
 def _register(parameter: Parameter, value: Any) -> Any:
-    return value if isinstance(value, Vector | Predicate) and value.type is parameter.type else None
+    return value if getattr(value, "type", None) is parameter.type else None
 
 
 @functools.lru_cache(1024)
@@ -57,16 +57,19 @@ def _integer(wanted: Type, value: int) -> Scalar | None:
     return Scalar(wanted, np.full((1, 1, 1), value % 2**bits, f"u{bits // 8}").view(wanted.dtype))
 
 
+def literal(value: SupportsFloat) -> Scalar:
+    """A Python number as a float32 scalar."""
+    with np.errstate(all="ignore"):
+        return Scalar(c_type("float32_t"), np.full((1, 1, 1), value, np.float32))
+
+
 def _scalar(parameter: Parameter, value: Any) -> Scalar | None:
     wanted = parameter.type
     if isinstance(value, Scalar):
         return value if wanted.dtype.kind == "f" or value.type.dtype.kind != "f" else None
     if wanted.dtype.kind != "f":
-        return _integer(wanted, int(value)) if isinstance(value, int | np.integer) else None
-    if not isinstance(value, Real):
-        return None
-    with np.errstate(all="ignore"):
-        return Scalar(wanted, np.full((1, 1, 1), value, np.float32))
+        return _integer(wanted, int(value)) if isinstance(value, (int, np.integer)) else None
+    return literal(value) if isinstance(value, Real) else None
 
 
 def _pointer(parameter: Parameter, value: Any) -> Pointer | None:
@@ -84,7 +87,9 @@ def _holds_registers(value: object) -> bool:
 
 
 def _plain(parameter: Parameter, value: Any) -> int | None:
-    if isinstance(value, Integral) and (parameter.allowed is None or int(value) in parameter.allowed):
+    if isinstance(value, (int, np.integer)) and (
+        parameter.allowed is None or int(value) in parameter.allowed
+    ):
         return int(value)
     return None
 
@@ -127,6 +132,11 @@ def _advice(wanted: Type, value: object) -> str:
         if wanted.kind == "pointer":
             return " Q4_0's qs is uint8, two codes to a byte; Q8_0's is int8."
         return " Load from it first."
+    if isinstance(value, Real | Scalar) and wanted.kind == "vector":
+        name = (
+            "svdup" if not wanted.lanes else "vdupq" if wanted.lanes * wanted.dtype.itemsize == 16 else "vdup"
+        )
+        return f" {name}_n_{wanted.suffix} fills a register with one number."
     if _holds_registers(value):
         return " To put four scalars in a register, use float32x4_t(a, b, c, d)."
     return ""

@@ -65,7 +65,7 @@ class Unspecified(NamedTuple):
 
 class Register:
     __slots__ = ("data", "open_lanes", "origin", "type")
-    __array_ufunc__ = None  # so that np.float32(2) * scalar comes to Scalar.__rmul__
+    __array_priority__ = 100  # so that np.float32(2) * scalar comes to Scalar.__rmul__
 
     def __init__(self, type: Type, data: Array) -> None:
         self.type = type
@@ -96,7 +96,7 @@ class Register:
         if current().in_kernel:
             raise mistake(
                 f"A kernel cannot branch on a value ({self.type.name}) or turn it into a Python number: "
-                "the same steps run on many rows at once. Use intrinsics, and + - * / on scalars."
+                "the same steps run on many rows at once. Scalars take + - * /; return them as they are."
             )
         return self._shown()
 
@@ -147,6 +147,11 @@ class Vector(Register):
     def __len__(self) -> int:
         return len(self.data)
 
+    @property
+    def length(self) -> int:
+        """In bits."""
+        return 8 * self.data.itemsize * len(self.data)
+
     def __getitem__(self, index: int | slice) -> Any:
         return self.tolist()[index]
 
@@ -181,6 +186,11 @@ class Scalar(Register):
     def __neg__(self) -> Any:
         return self * -1
 
+    def _unsupported(self, *_: object) -> NoReturn:
+        raise mistake("Scalars take + - * / and no other operator.")
+
+    __pow__ = __floordiv__ = __mod__ = __lshift__ = __rshift__ = __and__ = __abs__ = _unsupported
+
     def __float__(self) -> float:
         return float(self.lanes[0])
 
@@ -203,6 +213,11 @@ class Predicate:
     def __init__(self, bits: Array) -> None:
         self.bits = bits
         self.origin: Step | None = None
+
+    @property
+    def length(self) -> int:
+        """The vector length that it was made for, in bits."""
+        return 8 * len(self.bits)
 
     def active(self, lane_bytes: int) -> Array:
         """Which lanes of this size are active. The bit of a lane's first byte decides."""

@@ -28,6 +28,10 @@ class Row(Memory):
     def __len__(self) -> int:
         return len(self.data) // BLOCK_BYTES[self.format]
 
+    @property
+    def size(self) -> str:
+        return f"{super().size} (n is {len(self)})"
+
     def __iter__(self) -> Iterator["Block"]:
         return (Block(self, index) for index in range(len(self)))
 
@@ -84,7 +88,7 @@ class Rows(tuple[Row, ...]):
 
     @property
     def format(self) -> str:
-        return self[0].format
+        return next(iter(self)).format
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, int) and index >= len(self):

@@ -63,10 +63,10 @@ def operate(symbol: str, u: Any, v: Any) -> Any:
         return ON_INTEGERS[symbol](u, v)
     u, v = as_float(u), as_float(v)
     if symbol in "+-" and current().fused is not False:
-        if hasattr(v, "factors"):
-            return (fmadd if symbol == "+" else fmsub)(u, *v.factors)
         if hasattr(u, "factors"):
             return (fmadd if symbol == "+" else fnmsub)(v, *u.factors)
+        if hasattr(v, "factors"):
+            return (fmadd if symbol == "+" else fmsub)(u, *v.factors)
     result = ON_FLOATS[symbol](u, v)
     if symbol == "*":
         result.factors = u, v

@@ -1,5 +1,6 @@
 """Where in a kernel's own text something happened, for traces and for error messages."""
 
+import functools
 import inspect
 import linecache
 import sys
@@ -11,7 +12,13 @@ from qlab.errors import QlabError
 if TYPE_CHECKING:
     from qlab.simd.tracing import Trace
 
+_GO_BETWEENS = ("numpy.", "qlab.kernels.declaring")
 _COMPREHENSIONS = ("<listcomp>", "<genexpr>", "<dictcomp>", "<setcomp>")
+
+
+@functools.lru_cache(64)
+def _first_block(*lines: str) -> list[str]:
+    return [line.rstrip() for line in inspect.getblock(list(lines))] if lines else []
 
 
 class Source(NamedTuple):
@@ -32,8 +39,7 @@ class Source(NamedTuple):
     def listing(self) -> dict[int, str]:
         """The whole function, by line number. Empty if Python kept no source, as after `exec`."""
         first = self.code.co_firstlineno
-        rest = linecache.getlines(self.code.co_filename)[first - 1 :]
-        return {number: text.rstrip() for number, text in enumerate(inspect.getblock(rest), first)}
+        return dict(enumerate(_first_block(*linecache.getlines(self.code.co_filename)[first - 1 :]), first))
 
     def __str__(self) -> str:
         place = f"line {self.line}" + ("" if self.function == "<module>" else f" of {self.function}")
@@ -46,13 +52,15 @@ def calls(depth: int = 32) -> tuple[Source, ...]:
     line = 0
     frame: FrameType | None = sys._getframe(1)
     while frame and len(found) < depth:
-        if frame.f_globals.get("__package__") != __package__:
+        module = frame.f_globals.get("__name__", "")
+        if module.startswith("qlab.simd."):
+            if found:
+                break
+        elif not module.startswith(_GO_BETWEENS):
             line = line or frame.f_lineno
             if frame.f_code.co_name not in _COMPREHENSIONS:
                 found.append(Source(frame.f_code, line))
                 line = 0
-        elif found:
-            break
         frame = frame.f_back
     return tuple(found)
 

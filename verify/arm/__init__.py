@@ -15,6 +15,7 @@ import numpy as np
 from qlab.floats import Floats
 from qlab.formats import QuantizedTensor
 from qlab.kernels import KERNELS
+from tests.simd_learner_kernels import any_length, two_rows
 from tools.programs import program
 
 FOLDER = Path(__file__).parent
@@ -26,7 +27,12 @@ MARCH = {
     "i8mm": "armv8.2-a+i8mm",
     "sve256": "armv8.2-a+sve",
     "sve": "armv8.2-a+sve",
+    "two_rows": "armv8.2-a+dotprod",
+    "any_length": "armv8.2-a+sve",
 }
+# The emulated kernel that each C file models. Two are of the kind that learners write.
+TWINS = KERNELS | {each.name: each for each in (two_rows, any_length)}
+CASES = [(name, format) for name, twin in TWINS.items() for format in twin.formats]
 FLAGS = ("-std=gnu11", "-O3", "-DNDEBUG", "-fPIC", "-Wall", "-Werror")
 
 
@@ -41,7 +47,11 @@ def cross_compiler() -> tuple[str, ...]:
 
 def qemu(vl: int = 256, cpu: str = "max") -> tuple[str, ...]:
     """The command that runs an AArch64 program. Only the CPU `max` has a choice of vector length."""
-    return str(program("qemu-aarch64")), "-cpu", f"max,sve-default-vector-length={vl // 8}" if cpu == "max" else cpu
+    return (
+        str(program("qemu-aarch64")),
+        "-cpu",
+        f"max,sve-default-vector-length={vl // 8}" if cpu == "max" else cpu,
+    )
 
 
 @functools.cache
@@ -62,7 +72,8 @@ def kernel_program(kernel: str, format: str, *flags: str, compiler: tuple[str, .
         compiler or cross_compiler(),
         f"-march={MARCH[kernel]}",
         f"-DFUNCTION={kernel}_{format.lower()}",
-        f"-DTILE={KERNELS[kernel].rows[0]}",
+        f"-DX_TILE={TWINS[kernel].rows[0]}",
+        f"-DY_TILE={TWINS[kernel].rows[1]}",
         *flags,
         FOLDER / "matmul.c",
         FOLDER / f"{kernel}.c",
@@ -75,6 +86,8 @@ def run_matmul(
     """w @ a.T from a `kernel_program`, and its CPU seconds. `padding` zero bytes follow each row."""
     x, y = (np.pad(each.blocks.view(np.uint8), ((0, 0), (0, padding))) for each in (w, a))
     sizes = map(str, (w.blocks.shape[1], len(x), len(y), x.shape[1], y.shape[1]))
-    done = subprocess.run([*command, *sizes], input=x.tobytes() + y.tobytes(), capture_output=True, check=True)
+    done = subprocess.run(
+        [*command, *sizes], input=x.tobytes() + y.tobytes(), capture_output=True, check=True
+    )
     floats = np.frombuffer(done.stdout, np.float32)
     return floats[:-1].reshape(len(x), len(y)), float(floats[-1])

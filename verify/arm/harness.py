@@ -16,7 +16,11 @@ EXPRESSIONS = {
     "float32x4_t": "((float32x4_t){{{0}, {1}, {2}, {3}}})",
     "vmlaq_f32_fused": "vfmaq_f32({0}, {1}, {2})",
     "vmlaq_n_f32_fused": "vfmaq_n_f32({0}, {1}, {2})",
-    **{f"{f}{name}_step": f"{{0}} {sign} {{1}}" for name, sign in {"add": "+", "sub": "-", "mul": "*"}.items() for f in ("", "f")},
+    **{
+        f"{f}{name}_step": f"{{0}} {sign} {{1}}"
+        for name, sign in {"add": "+", "sub": "-", "mul": "*"}.items()
+        for f in ("", "f")
+    },
     "fdiv_step": "{0} / {1}",
     "fmadd_step": "{0} + {1} * {2}",
     "fmsub_step": "{0} - {1} * {2}",
@@ -65,7 +69,9 @@ class Harness:
         self.numbers = {name: number for number, name in enumerate(intrinsics)}
         table = ", ".join(f"case_{name}" for name in intrinsics)
         cases = [_case(name, intrinsic) for name, intrinsic in intrinsics.items()]
-        (folder / "cases.h").write_text("\n".join([*cases, f"void (*CASES[])(const slot *, slot *) = {{{table}}};\n"]))
+        (folder / "cases.h").write_text(
+            "\n".join([*cases, f"void (*CASES[])(const slot *, slot *) = {{{table}}};\n"])
+        )
         options = f"-march={arm.EVERY_FEATURE}", "-O2", "-fno-strict-aliasing", "-fwrapv", "-fno-ipa-icf"
         source = arm.build(arm.cross_compiler(), *options, "-S", "-I", folder, arm.FOLDER / "harness.c")
         self.assembly = source.read_text()
@@ -77,5 +83,7 @@ class Harness:
             b"".join(map(_slot, [self.numbers[name], *operands])).ljust(5 * SLOT, b"\0")
             for name, operands in requests
         )
-        got = subprocess.run([*arm.qemu(vl), self.program], input=sent, capture_output=True, check=True).stdout
+        got = subprocess.run(
+            [*arm.qemu(vl), self.program], input=sent, capture_output=True, check=True
+        ).stdout
         return [got[start : start + SLOT] for start in range(0, len(got), SLOT)]

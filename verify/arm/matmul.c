@@ -1,6 +1,6 @@
 // matmul N X_ROWS Y_ROWS X_STRIDE Y_STRIDE: multiplies the rows on standard input with one kernel.
 // Writes X_ROWS * Y_ROWS floats, then the CPU seconds that they took as one more.
-// Built with -DFUNCTION=<kernel> and -DTILE=<rows of each that it takes>.
+// Built with -DFUNCTION=<kernel> and its tile, -DX_TILE=<weight rows> -DY_TILE=<activation rows>.
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -20,17 +20,17 @@ int main(int argc, char **argv) {
     size_t n = atol(argv[1]), x_rows = atol(argv[2]), y_rows = atol(argv[3]);
     size_t x_stride = atol(argv[4]), y_stride = atol(argv[5]);
     const char *x = read_bytes(x_rows * x_stride), *y = read_bytes(y_rows * y_stride);
-    float *out = calloc(x_rows * y_rows + 1, sizeof(float)), tile[TILE * TILE];
+    float *out = calloc(x_rows * y_rows + 1, sizeof(float)), tile[X_TILE * Y_TILE];
 
     clock_t start = clock();
-    for (size_t r = 0; r < x_rows; r += TILE)
-        for (size_t c = 0; c < y_rows; c += TILE) {
+    for (size_t r = 0; r < x_rows; r += X_TILE)
+        for (size_t c = 0; c < y_rows; c += Y_TILE) {
             // A row short of a tile is repeated.
             FUNCTION(n, x + r * x_stride, (const block_q8_0 *)(y + c * y_stride),
                      r + 1 < x_rows ? x_stride : 0, c + 1 < y_rows ? y_stride : 0, tile);
-            for (size_t i = 0; i < TILE && r + i < x_rows; i++)
-                for (size_t j = 0; j < TILE && c + j < y_rows; j++)
-                    out[(r + i) * y_rows + c + j] = tile[i * TILE + j];
+            for (size_t i = 0; i < X_TILE && r + i < x_rows; i++)
+                for (size_t j = 0; j < Y_TILE && c + j < y_rows; j++)
+                    out[(r + i) * y_rows + c + j] = tile[i * Y_TILE + j];
         }
     out[x_rows * y_rows] = (float)(clock() - start) / CLOCKS_PER_SEC;
     fwrite(out, sizeof(float), x_rows * y_rows + 1, stdout);
