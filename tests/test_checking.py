@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -236,6 +237,11 @@ def test_waiting_is_not_looping(short_fuse):
         return peaks(x)
 
     assert judge(PEAKS, patient).passed
+
+
+def test_compiling_is_not_looping(short_fuse):
+    magnitudes = numba.njit(lambda x: np.abs(x).max())
+    assert judge(PEAKS, lambda x: [magnitudes(block) for block in split(x)]).passed
 
 
 def test_slow_plain_python_passes():

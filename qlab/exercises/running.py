@@ -22,7 +22,7 @@ import psutil  # type: ignore[import-untyped]
 
 # For one call on one small case, which plain Python manages in milliseconds.
 CPU_SECONDS = 1.5
-MEMORY_BYTES = 300 * 2**20
+MEMORY_BYTES = 150 * 2**20
 PRINTED_CHARACTERS = 600
 
 _PACKAGE = str(Path(__file__).parent.parent / "_")[:-1]
@@ -111,7 +111,7 @@ class _ShortPage(io.StringIO):
 class _Watch:
     """Follows the learner's lines, and stops them when they have had their CPU time or memory.
 
-    Waiting for a busy machine costs no CPU time. A line that compiles or imports is excused.
+    Waiting for a busy machine costs no CPU time. Time spent compiling or importing is excused.
     """
 
     def __enter__(self) -> None:
@@ -126,13 +126,21 @@ class _Watch:
         sys.settrace(self.previous)
 
     def _on_call(self, frame: FrameType, _event: str, _argument: object) -> Any:
+        if not self.active:
+            return None
         if frame.f_code.co_name in _LOADING:
-            self.memory = None
+            self.active = False
+            return self._on_loading
         file = _file(frame)
         if file.startswith(_LIBRARIES) and not file.startswith(_LESSONS):
             return None
         frame.f_trace_opcodes = _SPIN in frame.f_code.co_code
         return self._on_line
+
+    def _on_loading(self, _frame: FrameType, event: str, _argument: object) -> Any:
+        if event == "return":
+            self.active, self.memory, self.next_look = True, None, 0.0
+        return self._on_loading
 
     def _on_line(self, frame: FrameType, event: str, _argument: object) -> Any:
         if time.perf_counter() >= self.next_look and event in _STEPS and self.active and self._exhausted():
