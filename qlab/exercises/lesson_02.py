@@ -186,10 +186,13 @@ Q4_0_ENCODER = Implement(
         "Zeros get d = −0 and code 8, so their bytes are 00 80 88 88 and so on."
     ),
     mistakes=[
-        Mistake(lambda x: _q4_0_with(x, peak=lambda x: np.abs(x).max()), "The peak has lost its sign."),
+        Mistake(
+            lambda x: _q4_0_with(x, peak=lambda x: np.abs(x).max()),
+            "The peak has lost its sign, so your d is never positive.",
+        ),
         Mistake(
             lambda x: _q4_0_with(x, peak=lambda x: -np.abs(x).max()),
-            "Your d is never negative. It should be.",
+            "A positive peak needs a negative d.",
         ),
         Mistake(
             lambda x: _q4_0_with(x, codes=lambda v: np.trunc(v + 8.5)),

@@ -17,7 +17,7 @@ PALETTE: dict[Role, tuple[str, str]] = {
     "decoded": ("#006c73", "#4fd1d9"),  # and any other result
     "fault": ("#bd2215", "#ff8577"),  # errors, NaN, lost weights
     "sound": ("#1b6f31", "#6fd486"),
-    "warning": ("#756300", "#e8d44d"),
+    "warning": ("#756300", "#d9c53f"),
     "ink": ("#1f2328", "#e6e9ed"),
     "muted": ("#5d646c", "#a0a7b0"),  # captions, inactive lanes
     "highlight": ("#000000", "#ffffff"),  # the ring round what is picked

@@ -1,5 +1,6 @@
 """The block editor, which serves every lesson that has a block."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from qlab.data import real_weights
 from qlab.errors import QlabError
 from qlab.floats import Floats, f32, silently
 from qlab.formats import FORMATS, QK_K, QuantizedTensor, get_format, quantize
-from qlab.formats.checks import as_real_array, as_weights
+from qlab.formats.checks import as_weights
 from qlab.views.block import EditedBlock, draw_block
 from qlab.views.palette import Role
 from qlab.views.svg import Drawing
@@ -207,13 +208,19 @@ class BlockEditor(Panel):
 
 def _as_blocks(values: object, format: str) -> Floats:
     """A read-only copy of up to 256 values that fill whole blocks."""
-    array, size = as_real_array(values), get_format(format).block_size
-    if array.size % size or not 0 < array.size <= QK_K:
-        counts = f"{size} values" if size == QK_K else f"a multiple of {size} values, up to {QK_K}"
-        raise QlabError(
-            f"The editor takes {counts} in {format}; got {array.size:,}."
-            + f" Pass a slice, such as .ravel()[:{size}]." * (array.size > size)
-        )
-    weights = as_weights(array).flatten()
-    weights.flags.writeable = False
-    return weights
+    size, count = get_format(format).block_size, _count(values)
+    if count <= QK_K:
+        weights = as_weights(values).flatten()
+        weights.flags.writeable = False
+        if (count := weights.size) % size == 0 and 0 < count <= QK_K:
+            return weights
+    counts = f"{size} values" if size == QK_K else f"a multiple of {size} values, up to {QK_K},"
+    advice = f" Pass a slice, such as .ravel()[:{size}]." * (count > size)
+    raise QlabError(f"The editor takes {counts} in {format}; got {count:,}.{advice}")
+
+
+def _count(values: Any) -> int:
+    """How many numbers there seem to be, without reading them all."""
+    if isinstance(values, list | tuple | range) and values:
+        return len(values) * _count(values[0])
+    return math.prod(getattr(values, "shape", ()))

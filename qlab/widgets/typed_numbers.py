@@ -18,9 +18,11 @@ CODE = re.compile(
     re.VERBOSE,
 )
 BETWEEN = re.compile(r"""[\s;\[\](){}"']+""")
+DECIMAL_COMMA = r"(\d+|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][+-]?\d+)?"
+THOUSANDS_COMMA = r"[1-9]\d{0,2},\d{3}\.\d+"
 AMBIGUOUS = {
     r"\.\.\.|…": "stands for numbers that were left out. Print them all with .tolist()",
-    r"(?<![\w.,+-])[+-]?(\d+(\.\d{3})*,\d+([eE][+-]?\d+)?|\d{1,3},\d{3}\.\d+)(?![\w.]|,[\w.+-])": (
+    rf"(?<![\w.,+-])[+-]?({DECIMAL_COMMA}|{THOUSANDS_COMMA})(?![\w.]|,[\w.+-])": (
         "could be one number or two. Write decimals with a point, and a space after each comma"
     ),
     r"(?<!\w)\([\d.]+\)": "could be a negative number. Write it with a minus sign, or without the brackets",

@@ -1,0 +1,181 @@
+"""From key press to painted frame, in real JupyterLab: each widget, the browser's floor, and `interact`.
+
+The floor is a slider that updates one number. The peer is `interact` with matplotlib, drawing the very
+shapes that the widget showed, with none of the widget's arithmetic to do.
+"""
+
+import random
+import re
+import statistics
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
+
+from playwright.sync_api import Locator
+
+from benchmarks.timing import against, print_table
+from qlab.views.palette import PALETTE
+from qlab.views.svg import WIDTH, Drawing
+from tools.browser import LESSONS, WINDOW, Lab, Notebook
+
+PRESSES = 30
+PEER_PRESSES = 6
+
+
+class Case(NamedTuple):
+    title: str
+    code: str  # what follows `qlab.widgets.`; it may use qlab and np
+    control: str  # a control's description, or the key of an area in a picture
+    keys: Sequence[str] = ("ArrowRight", "ArrowLeft")  # pressed in turn; each must change the picture
+
+
+NUDGE = "Shift+ArrowUp", "Shift+ArrowDown"
+CASES = [
+    Case("Block editor, Q4_0: move the peak", "BlockEditor(None, 'Q4_0')", "weight 1", NUDGE),
+    Case("Block editor, Q6_K: move the peak", "BlockEditor(None, 'Q6_K')", "weight 1", NUDGE),
+    Case("Float bits: flip one", "FloatBits()", "bit 24", ["Space"]),
+    Case("Scale search: next trial", "ScaleSearch()", "Trial"),
+    Case("Scale search: edit a weight", "ScaleSearch()", "weight 1", NUDGE),
+]
+
+FLOOR = """
+import ipywidgets
+import numpy as np
+import qlab
+from benchmarks.repaint import plot
+
+slider, number = ipywidgets.IntSlider(), ipywidgets.HTML("0")
+slider.observe(lambda change: setattr(number, "value", str(change.new)), "value")
+ipywidgets.HBox([slider, number])
+"""
+PEER = "ipywidgets.interact(lambda k: plot(views[k % 2]), k=ipywidgets.IntSlider());"
+
+# Starts a clock at the next key, and stops it after the frame in which `output` shows something new.
+STOPWATCH = """output => {
+  const look = () => output.querySelector("img")?.src ?? (output.matches(".widget-output") ? null
+    : output.innerHTML.replace(/ class="(cursor)?"/g, ""));
+  const before = look();
+  let start;
+  const press = (event) => (start = event.key === "Shift" ? start : event.timeStamp);
+  addEventListener("keydown", press, true);
+  window.lap = new Promise((resolve, reject) => {
+    setTimeout(() => reject(new Error("The key changed nothing.")), 60000);
+    const observer = new MutationObserver(async () => {
+      if ([before, null].includes(look())) return;
+      observer.disconnect();
+      removeEventListener("keydown", press, true);
+      await output.querySelector("img")?.decode();
+      requestAnimationFrame(() => {
+        const afterPaint = new MessageChannel();
+        afterPaint.port1.onmessage = () => resolve(performance.now() - start);
+        afterPaint.port2.postMessage(0);
+      });
+    });
+    observer.observe(output, { subtree: true, childList: true, characterData: true });
+  });
+}"""
+
+
+def shapes(
+    node: Any, dx: float = 0, dy: float = 0
+) -> Iterator[tuple[str, str, list[tuple[float, float]], str]]:
+    """Each shape of an SVG as (tag, colour, points, text)."""
+    for child in node:
+        tag = child.tag.partition("}")[2]
+        role = child.get("class", "ink").split()[0]
+        geometry = " ".join(
+            child.get(name, "") for name in ("transform", "x", "y", "cx", "cy", "points", "d")
+        )
+        numbers = [float(word) for word in re.findall(r"-?[\d.]+(?:e[-+]\d+)?", geometry)]
+        if tag == "g":
+            yield from shapes(child, dx + numbers[0], dy + numbers[1])
+        elif tag in ("rect", "path") and role != "paper":
+            numbers += [float(child.get(name, 0)) for name in ("width", "height", "none") if tag == "rect"]
+            for x, y, width, height, _ in zip(*[iter(numbers)] * 5, strict=False):
+                corners = [(x, y), (x + width, y), (x + width, y + height), (x, y + height)]
+                yield "box", PALETTE[role][0], [(x + dx, y + dy) for x, y in corners], ""
+        elif tag in ("text", "polyline", "circle"):
+            points = (
+                zip(numbers[::2], numbers[1::2], strict=False)
+                if tag != "text"
+                else [(numbers[0], numbers[-1])]
+            )
+            yield tag, PALETTE[role][0], [(x + dx, y + dy) for x, y in points], child.text or ""
+
+
+def plot(drawing: Drawing) -> None:
+    """The same picture by matplotlib, with boxes and lines in one collection each."""
+    import matplotlib.pyplot as plt
+    from matplotlib.collections import LineCollection, PolyCollection
+
+    figure = plt.figure(figsize=(WIDTH / 72, drawing.height / 72), dpi=72)
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(drawing.height, 0))
+    axes.set_axis_off()
+    points, colours = defaultdict(list), defaultdict(list)
+    for tag, colour, outline, text in shapes(ElementTree.fromstring(drawing.svg)):
+        points[tag].append(outline)
+        colours[tag].append(colour)
+        if tag == "text":
+            axes.text(*outline[0], text, color=colour, size=13, clip_on=True, parse_math=False)
+    axes.add_collection(PolyCollection(points["box"], color=colours["box"], alpha=0.2))
+    axes.add_collection(LineCollection(points["polyline"], color=colours["polyline"]))
+    if points["circle"]:
+        axes.scatter(*zip(*(centre for (centre,) in points["circle"]), strict=True), c=colours["circle"])
+    plt.show()
+
+
+def milliseconds(control: Locator, key: str, output: Locator) -> float:
+    control.focus()
+    output.scroll_into_view_if_needed()
+    output.evaluate(STOPWATCH)
+    control.page.wait_for_timeout(random.uniform(60, 77))  # let the page settle, out of step with its frames
+    control.page.keyboard.press(key)
+    return control.page.evaluate("window.lap")
+
+
+def measure(notebook: Notebook, case: Case) -> list[str]:
+    notebook.run_cell(2, "views = []")
+    notebook.run_cell(1, f"panel = qlab.widgets.{case.code}\npanel")
+    panel = notebook.panel("panel")
+    area = panel.root.locator(f'[data-pick="{case.control}"]').first
+    if area.count():
+        area.click()
+        control = area.locator("xpath=ancestor::div[@class='qlab-frame']")
+    else:
+        control = panel.control(case.control)
+    slider, number = (
+        notebook.cells.nth(0).locator(name) for name in (".noUi-handle", ".widget-html-content")
+    )
+
+    floor, widget = [], []
+    for press in range(-2, PRESSES):
+        floor.append(milliseconds(slider, ("ArrowRight", "ArrowLeft")[press % 2], number))
+        widget.append(milliseconds(control, case.keys[press % len(case.keys)], panel.frame))
+        if press < 0:  # two presses to warm up, which also give the peer its pictures
+            notebook.python("views.append(panel.drawing)")
+    notebook.assert_no_errors()
+    notebook.run_cell(2, PEER)
+    slider, output = (notebook.cells.nth(2).locator(name) for name in (".noUi-handle", ".widget-output"))
+    output.locator("img").wait_for()
+    peer = [milliseconds(slider, "ArrowRight", output) for _ in range(PEER_PRESSES)]
+
+    low, ours, theirs = statistics.median(floor[2:]), statistics.median(widget[2:]), statistics.median(peer)
+    over_floor = f"{ours / low:.2f}x ({'target' if ours <= 2 * low else 'MISSES'} at most 2x)"
+    return [case.title, f"{low:.0f}", f"{ours:.0f}", f"{theirs:.0f}", over_floor, against(theirs / ours, 5)]
+
+
+def main(only: str = "") -> None:
+    with Lab() as lab:
+        notebook = lab.scratch(f"import sys; sys.path.insert(0, {str(LESSONS.parent)!r})" + FLOOR, "", "")
+        notebook.page.set_viewport_size(WINDOW | {"height": 1400})
+        print_table(
+            "Key press to painted frame (median ms)",
+            ["Widget", "Floor", "qlab", "interact", "Time over the floor's", "Speed over interact's"],
+            (measure(notebook, case) for case in CASES if only in case.title),
+        )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

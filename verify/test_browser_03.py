@@ -1,0 +1,30 @@
+def test_the_search_follows_the_stepper_and_the_editor(lab):
+    notebook = lab.open("03_super_blocks")
+    search = notebook.panel("ScaleSearch")
+    editor = search.panel("BlockEditor")
+    search.control("Trial").press("ArrowRight")
+    search.wait_for("Trial 1 stretches the peak to -31.1")
+    assert "It wins." in search.summary
+    search.pick("trial 18")
+    search.wait_for("-32.9 and rounds")
+    search.click("Back")
+    search.wait_for("Trial 17 stretches")
+
+    search.pick("sub-block 4")
+    editor.wait_for("weight 64 =")
+    notebook.page.keyboard.press("ArrowRight")
+    search.wait_for("Sub-block 5. Trial 17")
+    editor.choose("Change", "this sub-block")
+    editor.click("Zero")
+    search.wait_for("no search")
+    editor.drag("weight 81", 1)
+    search.wait_for("× -128 =")
+    editor.choose("Preset", "outlier")
+    search.wait_for("d × count = 0.003")
+    assert search.layout_faults() == editor.layout_faults() == []
+
+    layout = notebook.panel("BlockEditor", 1)
+    layout.control("Index").fill("69")
+    layout.control("Index").press("Enter")
+    layout.wait_for("the high nibble of ql[5] and bits 4–5 of qh[5]")
+    notebook.assert_no_errors()
