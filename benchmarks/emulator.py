@@ -1,4 +1,4 @@
-"""The emulator beside QEMU on the same kernels, and the C kernels on real Arm hardware where there is some."""
+"""The emulator beside QEMU on the same kernels, and the C kernels on a real Arm CPU where there is one."""
 
 import functools
 import platform
@@ -91,11 +91,18 @@ def native_times(compiler: tuple[str, ...] = ("cc",), runner: Sequence[str] = ()
 
 
 def main() -> None:
+    if platform.machine().lower() in ("aarch64", "arm64"):
+        header = ["Kernel", "Format", "Nanoseconds per block pair"]
+        print_table("The C kernels on this Arm CPU, measured", header, native_times())
+    else:
+        print(
+            f"\nThis CPU is {platform.machine()}, not Arm, so it cannot time the C kernels on real hardware."
+        )
     cases = [
         (name, format, vl) for name, format in arm.CASES for vl in ((128, 512) if name == "sve" else (256,))
     ]
     print_table(
-        "Emulator beside QEMU: nanoseconds per block pair, one thread each. Neither says anything about Arm hardware",
+        "Emulator beside QEMU: nanoseconds per block pair, one thread each (not the speed of Arm hardware)",
         [
             "Kernel",
             "Format",
@@ -122,10 +129,3 @@ def main() -> None:
         ["Kernel", "4 blocks", "4 blocks, and what fed the result", "4,096 weights"],
         map(trace_times, VECTOR_KERNELS),
     )
-    if platform.machine().lower() in ("aarch64", "arm64"):
-        header = ["Kernel", "Format", "Nanoseconds per block pair"]
-        print_table("The C kernels on this Arm CPU, measured", header, native_times())
-    else:
-        print(
-            f"\nThis CPU is {platform.machine()}, not Arm, so it cannot time the C kernels on real hardware."
-        )

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import qlab
 from qlab import QlabError
 from qlab.floats import bits
-from qlab.kernels import KERNELS, kernel, running
+from qlab.kernels import KERNELS, batches, kernel
 from qlab.simd import VECTOR_LENGTHS
 from tests.simd_learner_kernels import any_length, two_rows
 from tests.simd_operands import random_rows
@@ -74,6 +74,7 @@ def test_a_tile_of_any_shape_puts_each_result_in_its_place(rng, p, q):
     place = np.float32(np.arange(7)[:, None] % p * q + np.arange(7) % q)
     expected = qlab.matmul(w, a, "neon") + place
     np.testing.assert_array_equal(qlab.matmul(w, a, tile_of(p, q)), expected)
+    np.testing.assert_array_equal(qlab.matmul(w[:2], a, tile_of(p, q)), expected[:2])
     np.testing.assert_array_equal(qlab.dot(w, a, tile_of(p, q)), expected.diagonal())
     np.testing.assert_array_equal(qlab.trace(w[:p], a[:q], tile_of(p, q)).result, expected[:p, :q])
 
@@ -82,9 +83,10 @@ def test_a_tile_of_any_shape_puts_each_result_in_its_place(rng, p, q):
 def test_the_size_of_a_batch_changes_no_bit(rng, monkeypatch, name):
     w, a = random_rows(rng, "Q4_0", 13, 3), random_rows(rng, "Q8_0", 13, 3)
     whole = qlab.matmul(w, a, name)
-    for limit, value in {"BATCH_BITS": 5 * 256, "BATCH_ACTIVATIONS": 2, "HOST_BLOCKS": 10}.items():
-        monkeypatch.setattr(running, limit, value)
+    for limit, value in {"BATCH_BITS": 5 * 256, "BATCH_OUTER": 2, "HOST_BLOCKS": 10}.items():
+        monkeypatch.setattr(batches, limit, value)
     np.testing.assert_array_equal(bits(qlab.matmul(w, a, name)), bits(whole))
+    np.testing.assert_array_equal(bits(qlab.matmul(w[:5], a, name)), bits(whole[:5]))
     np.testing.assert_array_equal(bits(qlab.dot(w, a, name)), bits(whole.diagonal()))
 
 

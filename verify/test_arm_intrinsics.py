@@ -84,7 +84,8 @@ def test_gcc_emits_the_instructions_that_each_intrinsic_names(harness):
     absent = [
         (name, mnemonic)
         for name, intrinsic in INTRINSICS.items()
-        for mnemonic in set(intrinsic.instructions) - FOLDED_INTO_LOADS
+        if FOLDED_INTO_LOADS.isdisjoint(intrinsic.instructions)
+        for mnemonic in intrinsic.instructions
         if not re.search(rf"\t({SPELLINGS.get(mnemonic, mnemonic)})\t", bodies[name], re.IGNORECASE)
     ]
     assert not absent

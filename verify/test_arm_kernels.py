@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import qlab
+from benchmarks import emulator
 from qlab.floats import bits
 from tests.simd_operands import random_rows
 from verify import arm
@@ -33,3 +34,21 @@ def test_infinite_scales_give_arms_nan(kernel, format):
     real, _ = arm.run_matmul([*arm.qemu(), arm.kernel_program(kernel, format)], w, a)
     assert np.isnan(real).any()
     np.testing.assert_array_equal(bits(qlab.matmul(w, a, arm.TWINS[kernel])), bits(real))
+
+
+@pytest.mark.parametrize(
+    ("cpu", "refused"),
+    [
+        (
+            {"cpu": "neoverse-n1"},
+            dict.fromkeys(["i8mm", "sve256", "sve", "any_length"], "this CPU lacks its instructions"),
+        ),
+        ({"vl": 128}, {"sve256": "wrong at this CPU's vector length"}),
+    ],
+)
+def test_the_benchmark_times_only_what_the_cpu_supports(monkeypatch, tmp_path, cpu, refused):
+    """QEMU stands in for an Arm host here, and nothing is timed."""
+    monkeypatch.chdir(tmp_path)  # for a core file, if QEMU writes one
+    monkeypatch.setattr(emulator, "c_time", lambda *_: 1.0)
+    rows = emulator.native_times(arm.cross_compiler(), arm.qemu(**cpu))
+    assert {name: cell for name, _, cell in rows} == dict.fromkeys(arm.TWINS, "1.00") | refused

@@ -23,25 +23,22 @@ def _arm_nans(result: Array, *operands: Array) -> Array:
     return np.where(np.isnan(result), nan, result.view(np.uint32)).view(np.float32)
 
 
+def _exactly(c: Array, u: Array, v: Array, *operands: Array) -> Array:
+    """A float sum, difference or product: c + u*v, where one of the three changes nothing."""
+    result, any_nan = loops.multiply_add(c, u, v, False)
+    return _arm_nans(result, *operands) if any_nan else result
+
+
 def add(u: Array, v: Array) -> Array:
-    if u.dtype.kind != "f":
-        return np.add(u, v)
-    result, any_nan = loops.multiply_add(u, v, _ONE, False)
-    return _arm_nans(result, u, v) if any_nan else result
+    return _exactly(u, v, _ONE, u, v) if u.dtype.kind == "f" else u + v
 
 
 def subtract(u: Array, v: Array) -> Array:
-    if u.dtype.kind != "f":
-        return np.subtract(u, v)
-    result, any_nan = loops.multiply_add(u, v, _MINUS_ONE, False)
-    return _arm_nans(result, u, v) if any_nan else result
+    return _exactly(u, v, _MINUS_ONE, u, v) if u.dtype.kind == "f" else u - v
 
 
 def multiply(u: Array, v: Array) -> Array:
-    if u.dtype.kind != "f":
-        return np.multiply(u, v)
-    result, any_nan = loops.multiply_add(_MINUS_ZERO, u, v, False)
-    return _arm_nans(result, u, v) if any_nan else result
+    return _exactly(_MINUS_ZERO, u, v, u, v) if u.dtype.kind == "f" else u * v
 
 
 def divide(u: Array, v: Array) -> Array:

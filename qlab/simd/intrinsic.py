@@ -14,7 +14,7 @@ from qlab.simd.machine import Machine, current, mistake
 from qlab.simd.operands import Parameter, accept
 from qlab.simd.registers import Predicate, Register, Scalar, Unspecified, Vector, c_type
 from qlab.simd.source import calls
-from qlab.simd.tracing import Step
+from qlab.simd.steps import Step
 
 INTRINSICS: dict[str, "Intrinsic"] = {}
 _INACTIVE = {"m": "keep {}", "z": "are zero", "x": "are unspecified"}

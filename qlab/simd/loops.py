@@ -1,7 +1,8 @@
 """The emulator's compiled loops.
 
 Arrays are (lane, activation row, weight row), and an axis of size 1 is shared by all. The innermost loop
-runs over weight rows, so the host's own SIMD works on many rows at once and each row keeps its order.
+runs over rows, so the host's own SIMD works on many at once and each keeps its order of additions.
+The two axes of rows are treated alike, and may change places.
 """
 
 from typing import Any

@@ -12,7 +12,7 @@ from qlab.errors import QlabError
 from qlab.simd.source import KernelError, calls
 
 if TYPE_CHECKING:
-    from qlab.simd.tracing import Step
+    from qlab.simd.steps import Step
 
 VECTOR_LENGTHS = range(128, 2049, 128)
 

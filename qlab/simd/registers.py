@@ -17,7 +17,7 @@ from qlab.simd.machine import current, mistake
 from qlab.simd.source import Source
 
 if TYPE_CHECKING:
-    from qlab.simd.tracing import Step
+    from qlab.simd.steps import Step
 
 
 @dataclass(frozen=True, eq=False)

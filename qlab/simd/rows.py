@@ -6,15 +6,17 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from qlab.formats import get_format
 from qlab.simd import scalars
 from qlab.simd.loops import Array
 from qlab.simd.machine import current, mistake
 from qlab.simd.memory import Memory, Pointer
 from qlab.simd.registers import Scalar
-from qlab.simd.tracing import BLOCK_BYTES, SCALE_BYTES
 
 _CODE_TYPES = {"Q4_0": np.dtype(np.uint8), "Q8_0": np.dtype(np.int8)}
 _SCALE_TYPE = np.dtype(np.float16)
+SCALE_BYTES = _SCALE_TYPE.itemsize
+BLOCK_BYTES = {name: get_format(name).block_bytes for name in _CODE_TYPES}
 
 
 class Row(Memory):

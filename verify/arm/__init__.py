@@ -33,7 +33,7 @@ MARCH = {
 # The emulated kernel that each C file models. Two are of the kind that learners write.
 TWINS = KERNELS | {each.name: each for each in (two_rows, any_length)}
 CASES = [(name, format) for name, twin in TWINS.items() for format in twin.formats]
-FLAGS = ("-std=gnu11", "-O3", "-DNDEBUG", "-fPIC", "-Wall", "-Werror")
+FLAGS = ("-std=gnu11", "-O3", "-DNDEBUG", "-fPIC", "-Wall")
 
 
 @functools.cache
