@@ -23,3 +23,8 @@ def real_weights(name: str = "attention") -> NDArray[np.float32]:
     """
     slices = dict(sorted(load_file(FOLDER / "weights.safetensors").items()))
     return look_up("slice of weights", name, slices).astype(np.float32)
+
+
+def lesson_text() -> str:
+    """The story on which lessons 10 and 11 score the model."""
+    return (FOLDER / "text.txt").read_text(encoding="utf-8")
