@@ -1,0 +1,105 @@
+"""What every exercise on a kernel shares: `Implement("name", ..., **as_a_kernel("Q4_0", "sve"))`."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from qlab.exercises.kinds import Case
+from qlab.formats import QuantizedTensor, from_bytes, get_format, quantize
+from qlab.kernels import matmul, trace
+from qlab.kernels.suspects import allowed_error, find_suspect
+from qlab.simd import VECTOR_LENGTHS, KernelError
+from qlab.views.lanes import draw_step
+from qlab.views.registers import Focus
+from qlab.views.svg import Drawing
+
+
+def as_a_kernel(
+    format: str, family: str = "neon", *, lengths: Any = None, rows: tuple[int, int] = (1, 1)
+) -> dict[str, Any]:
+    """The fields of an exercise whose answer is a kernel `f(n, x, y)` for weights in `format`.
+
+    family   "neon" or "sve": the intrinsics that must do the multiplying. To add a `judge` of your
+             own, write `**as_a_kernel(...) | {"judge": yours}`.
+    lengths  the vector lengths to try; for "sve", all of them if left out
+    rows     the tile that the kernel must declare
+
+    A result may be off by 1e-5 of the sum of the products' magnitudes: say so in the spec.
+    """
+    settings = [(vl,) for vl in lengths or VECTOR_LENGTHS] if family == "sve" else [()]
+
+    def cases(rng: np.random.Generator) -> Iterator[Case]:
+        pairs = list(operand_pairs(rng, format, rows))
+        for place, setting in enumerate(settings):
+            # Every length gets one, two and three blocks. The awkward rows go to the first few.
+            yield from ((*pair, *setting) for pair in (pairs if place < 2 else pairs[:3]))
+
+    def judge(kernel: Callable[..., Any]) -> str | None:
+        w, a = list(operand_pairs(np.random.default_rng(0), format, rows))[1]
+        for setting in settings[:4]:
+            steps = trace(w, a, kernel, vl=next(iter(setting), None)).steps
+            families = {step.intrinsic.family for step in steps} - {"scalar"}
+            if families != {family} or any(step.name == "sum_products" for step in steps):
+                return f"The results are right, but {family.upper()} intrinsics have to do the multiplying."
+        return None
+
+    return {
+        "cases": cases,
+        "run": run_kernel,
+        "tolerance": lambda w, a, vl=None: allowed_error(w, a),
+        "block": 32,
+        "judge": judge,
+        "picture": draw_failure,
+    }
+
+
+def operand_pairs(
+    rng: np.random.Generator, format: str, rows: tuple[int, int] = (1, 1)
+) -> Iterator[tuple[QuantizedTensor, QuantizedTensor]]:
+    """Ordinary rows of one, two and three blocks, and then awkward ones."""
+    sides = [(name, (count,) * (rows != (1, 1))) for name, count in zip((format, "Q8_0"), rows, strict=True)]
+
+    def random(*sizes: float) -> Any:
+        """Blocks of about these sizes."""
+        spread = np.repeat(sizes, 32)
+        return tuple(quantize(rng.normal(size=(*lead, len(spread))) * spread, name) for name, lead in sides)
+
+    yield from (random(1), random(1, 2), random(2, 1, 3), random(1, 2, 1, 3, 2, 1, 2, 3))
+    yield from (random(0, 1, 2), random(1, 0, 2), random(2, 1, 0), random(1e-3, 2e-3, 1e-3, 3e-3, 1e-3))
+    # Every code at its most negative, which overflows a sum that is kept in 16 bits.
+    blocks = {"Q4_0": b"\x00\x3c" + bytes(16), "Q8_0": b"\x00\x3c" + b"\x81" * 32}
+    w, a = (
+        from_bytes(blocks[get_format(name).name] * 2 * max(lead, default=1), name, (*lead, 64))
+        for name, lead in sides
+    )
+    yield w, a
+
+
+def run_kernel(
+    kernel: Callable[..., Any], w: QuantizedTensor, a: QuantizedTensor, vl: int | None = None
+) -> Any:
+    try:
+        return matmul(w, a, kernel, vl=vl)
+    except KernelError as error:
+        error.args = (error.reason,)  # the check points to the learner's line by itself
+        raise
+
+
+def draw_failure(
+    kernel: Callable[..., Any], w: QuantizedTensor, a: QuantizedTensor, vl: int | None = None
+) -> Drawing:
+    """The learner's own trace, open at its most telling step. A bad load is let through, to show it."""
+    try:
+        run = trace(w, a, kernel, vl=vl, check=False)
+    except KernelError as error:
+        if not error.trace:
+            raise
+        run = error.trace
+    step, lane, reason = find_suspect(run)
+    if overrun := next((each for each in run if each.past_end.any()), None):
+        step, lane = overrun, int(overrun.past_end.argmax())
+        reason = f"From lane {lane} on, this load reads past the end of the row."
+    focus = Focus(byte=lane * step.result.data.itemsize if lane else 0)
+    heading = f"your own trace, at step {step.index}"
+    return draw_step(run, step, focus, heading=heading, fault=reason, wrong_lane=lane is not None)
