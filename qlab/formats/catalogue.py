@@ -26,7 +26,7 @@ QK_K = 256  # weights in a super-block
 
 
 def struct(fields: str) -> np.dtype[np.void]:
-    """A block's fields in order: `name` is a float16, `name:16` is 16 bytes, `name:-16` is 16 signed bytes."""
+    """A block's fields in order: `name` is a float16, `name:16` 16 bytes, `name:-16` 16 signed bytes."""
     parts = [field.partition(":") for field in fields.split()]
     return np.dtype(
         [
@@ -73,7 +73,8 @@ Q8_0 = Format(
     Stages(fit_magnitude, store_halves, pick_signed_bytes), code_bits=strips("qs", QK, run=1, width=8),
 )
 Q2_K = Format(
-    "Q2_K", 10, struct("scales:16 qs:64 d dmin"), Spec(16, 16, top_code=3, first_nudge=-0.5, trials=16),
+    "Q2_K", 10, struct("scales:16 qs:64 d dmin"),
+    Spec(16, 16, top_code=3, top_count=15, first_nudge=-0.5, trials=16),
     WITH_OFFSETS, code_bits=K_TWO_BITS, substitute="Q4_0",
     count_bits=strips("scales", 32, run=16, width=4),  # scales[j] = | offset j | step j |
 )
@@ -90,14 +91,16 @@ Q4_K = Format(
     WITH_OFFSETS, code_bits=K_NIBBLES, count_bits=list(six_bit_counts()), substitute="Q5_0",
 )
 Q5_K = Format(
-    "Q5_K", 13, struct("d dmin scales:12 qh:32 qs:128"), Spec(8, 32, top_code=31, first_nudge=-0.5, trials=16),
+    "Q5_K", 13, struct("d dmin scales:12 qh:32 qs:128"),
+    Spec(8, 32, top_code=31, first_nudge=-0.5, trials=16),
     WITH_OFFSETS, count_bits=list(six_bit_counts()), substitute="Q5_1",
     # Bit b of qh[j] is the fifth bit of code j + 32b.
     code_bits=K_NIBBLES + strips("qh", QK_K, run=32, width=1, shift=4),
 )
 Q6_K = Format(
     "Q6_K", 14, struct("ql:128 qh:64 scales:-16 d"), Spec(16, 16, top_code=63, zero_code=32),
-    Stages(fit_q6k, store_q6k, second_pass), count_bits=strips("scales", 16, run=1, width=8), substitute="Q8_0",
+    Stages(fit_q6k, store_q6k, second_pass), substitute="Q8_0",
+    count_bits=strips("scales", 16, run=1, width=8),
     # ql[j] = | code j+64 | code j | and qh[j] = | j+96 | j+64 | j+32 | j |; again for the second 128 codes.
     code_bits=strips("ql", QK_K, run=64, width=4) + strips("qh", QK_K, run=32, width=2, shift=4),
 )

@@ -17,7 +17,7 @@ from qlab.formats.stages import LARGEST_WEIGHT
 
 def as_real_array(values: object) -> NDArray[Any]:
     """`values` as an array of real numbers, in their own type and without a copy where possible."""
-    if np.ma.is_masked(values):  # type: ignore[no-untyped-call]
+    if np.ma.is_masked(values):
         raise QlabError("The weights have masked entries. Say what those are worth with .filled(0).")
     try:
         array = np.asarray(values)

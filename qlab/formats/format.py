@@ -105,7 +105,11 @@ class Format:
     # Compiled code is specialized for plain, writable arrays. Any other kind is copied.
 
     def _rows(self, weights: Floats) -> Floats:
-        return np.require(weights, f32, "CAWE").reshape(-1, self.block_size)
+        return np.require(np.asarray(weights), f32, ["C", "A", "W"]).reshape(-1, self.block_size)
 
     def _bytes(self, blocks: Blocks) -> Bytes:
-        return np.require(blocks.reshape(-1), None, "CWE").view(np.uint8).reshape(-1, self.block_bytes)
+        return (
+            np.require(np.asarray(blocks).reshape(-1), None, ["C", "W"])
+            .view(np.uint8)
+            .reshape(-1, self.block_bytes)
+        )

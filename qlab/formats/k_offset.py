@@ -119,7 +119,7 @@ def count_in_units(values: Floats, top_count: int, counts: Bytes) -> Floats:
 @compiled
 def store_with_offsets(fit: Fit, spec: Spec) -> Scales:
     """The scales become counts of d, and the offsets counts of dmin: 4 bits each in Q2_K, otherwise 6."""
-    top_count, n = 15 if spec.top_code == 3 else 63, spec.sub_blocks
+    top_count, n = spec.top_count, spec.sub_blocks
     counts = np.empty((2 * n, len(fit.scale) // n), np.uint8)
     d = count_in_units(fit.scale, top_count, counts[:n])
     dmin = count_in_units(-fit.offset, top_count, counts[n:])

@@ -72,7 +72,7 @@ def store_q6k(fit: Fit, spec: Spec) -> Scales:
     counts = np.empty(products.shape, np.int8)
     for j in range(16):
         for block in range(len(iscale)):
-            counts[j, block] = min(127, nearest_int(products[j, block]))
+            counts[j, block] = min(127, int(nearest_int(products[j, block])))
     d, m, _, _ = stored(f32(1) / iscale, no_offset(len(iscale)), counts)
     return Scales(d, m, counts, np.abs(max_scale) < f32(spec.super_block_floor))
 
@@ -125,6 +125,6 @@ def store_q3k(fit: Fit, spec: Spec) -> Scales:
         if max_scale[block] != 0:  # the zero guard
             d[block] = f32(1) / iscale[block]
             for j in range(16):
-                count = np.int8(nearest_int(products[j, block]))
+                count = int(np.int8(nearest_int(products[j, block])))
                 counts[j, block] = min(max(count, -32), 31) + spec.zero_count
     return stored(d, no_offset(len(d)), counts)

@@ -20,6 +20,7 @@ class Spec(NamedTuple):
     top_code: int
     zero_code: int = 0  # the code that stands for zero
     zero_count: int = 0  # the same for the counts of a K format
+    top_count: int = 63  # the largest count, where there are offsets
     first_nudge: float = 0.0  # the offset search spreads a sub-block over top_code + this many codes,
     trials: int = 0  # then over 0.1 more, this many times
     sub_block_floor: float = 1e-15  # the guards of Q3_K and Q6_K

@@ -12,7 +12,7 @@ from qlab.formats.scales import no_offset, stored
 @compiled
 def fit_magnitude(x: Floats, spec: Spec) -> Fit:
     """Q8_0: the largest magnitude gets code 127 or -127."""
-    scale = np.abs(peak(x)) / f32(spec.top_code)
+    scale: Floats = np.divide(np.abs(peak(x)), f32(spec.top_code))
     return Fit(scale, no_offset(len(scale)), np.empty((0, 0), np.int8))
 
 

@@ -32,7 +32,7 @@ class Stages(NamedTuple):
 
 @compiled
 def tile_size(spec: Spec) -> int:
-    """How many blocks go through the stages together: enough to fill the vectors, few enough to stay in cache."""
+    """Blocks that go through the stages together: enough to fill the vectors, few enough to stay cached."""
     return 1056 if spec.sub_blocks == 1 else 96  # a power of two would put every row on the same cache lines
 
 
@@ -73,9 +73,9 @@ def decode(blocks: Bytes, spec: Spec, layout: BitMap, weights: Floats) -> None:
     for start in range(0, len(blocks), tile):
         scales, codes = unpack(blocks[start : start + tile], layout, spec)
         step, offset = steps(scales, spec)
-        x = np.empty(codes.shape, f32)
-        for i in range(x.shape[0]):
-            for j in range(x.shape[1]):
+        x = np.empty((len(codes), len(step)), f32)
+        for i in range(len(codes)):
+            for j in range(len(step)):
                 x[i, j] = step[j] * (f32(codes[i, j]) - f32(spec.zero_code)) + offset[j]
         shape = spec.sub_block_size, spec.sub_blocks, len(scales.d)
         transpose(x.reshape(shape), weights[start : start + tile].reshape(shape[::-1]))

@@ -49,7 +49,7 @@ class QuantizedTensor:
         return codes.reshape(format.sub_block_size, format.sub_blocks, -1).T.reshape(self.shape)
 
     def steps(self) -> tuple[Floats, Floats]:
-        """Each sub-block's step and offset, (..., sub-blocks per row): weight = step * (code - zero) + offset."""
+        """Each sub-block's step and offset, row by row: weight = step * (code - zero_code) + offset."""
         format = get_format(self.format)
         step, offset = format.steps(format.unpack(self.blocks)[0])
         shape = (*self.blocks.shape[:-1], self.blocks.shape[-1] * format.sub_blocks)
