@@ -1,5 +1,6 @@
 """`audit`: is this model safe to quantize, or was it damaged when it was quantized?"""
 
+import functools
 import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -77,7 +78,9 @@ def _held(name: str, values: object) -> HeldTensor:
     if isinstance(values, QuantizedTensor):
         return HeldTensor.of(name, values)
     try:
-        return HeldTensor.of(name, as_real_array(np.reshape(values, 1) if np.isscalar(values) else values))
+        return HeldTensor.of(
+            name, as_real_array(np.reshape(values, 1) if getattr(values, "ndim", 1) == 0 else values)
+        )
     except QlabError as error:
         raise QlabError(f"Cannot audit {name!r:.80}. {error}") from None
 
@@ -99,7 +102,7 @@ def _set_apart(tensor: StoredTensor | HeldTensor, kind: str) -> str | None:
 def _runs(marks: Marks, most: int) -> Iterator[Finding]:
     tensor, found = marks.tensor, dict(marks.found)
     blank = found.pop("blank", None)
-    if blank is not None and stalled(blank, marks.per_row):
+    if blank is not None and stalled(blank.view(np.bool_), marks.per_row):
         found["zero_run"], found["zero"] = blank, found["zero"] & ~blank
     for label, values in found.items():
         if tensor.set_apart and label != "nonfinite":
@@ -124,30 +127,36 @@ def _hurts(kind: str, marks: Marks, bits: int) -> tuple[str, ...]:
         return (marks.tensor.type,)
     if kind == "nonfinite":
         return tuple(FORMATS)
-    return tuple(f.name for f in marks.formats if kind == "tiny" or bits & int(FORMAT_BITS[f.name]))
+    return tuple(f.name for f in marks.formats if kind == "tiny" or bits & FORMAT_BITS[f.name])
 
 
 def _outlier(marks: Marks) -> Finding:
     """One finding for a tensor, at its largest outlier."""
     start, weights = marks.largest_outlier
     sizes = np.abs(weights).astype(np.float64)
-    ratio = sizes.max() / np.median(sizes[sizes > 0])
+    median = np.median(sizes[sizes > 0])
+    ratio = sizes.max() / median
     # It hurts where the typical weight beside it is under half a step. An offset spends no codes on a sign.
     hurts = tuple(f.name for f in marks.formats if ratio > 2 * (f.top_code - max(f.zero_code - 1, 0)))
     row, column = divmod(start + int(sizes.argmax()), marks.tensor.row_length)
-    detail = f"{weights[sizes.argmax()]:.4g}, {ratio:.3g} times its block's median"
+    detail = f"{weights[sizes.argmax()]:.4g}, median {median:.2g}"
     where = row, column // marks.size, marks.size
     return Finding("outlier", marks.tensor.name, *where, 1, 1, marks.outliers, hurts, column, detail)
 
 
 def _row_length(marks: Marks) -> Finding:
-    tensor, length = marks.tensor, marks.tensor.row_length
-    hurts = tuple(name for name, format in FORMATS.items() if format not in marks.formats)
-    swaps = [
+    rows = marks.tensor.size // marks.tensor.row_length
+    where = 0, 0, marks.size, rows, marks.per_row, rows * marks.per_row
+    hurts, detail = _substitutes(marks.tensor.row_length)
+    return Finding("row_length", marks.tensor.name, *where, hurts, None, detail)
+
+
+@functools.lru_cache
+def _substitutes(length: int) -> tuple[tuple[str, ...], str]:
+    """The formats that do not fit rows of this length, and what llama.cpp does about them."""
+    hurts = tuple(name for name in FORMATS if stored_type(name, length) != name)
+    swaps = ", ".join(
         f"{name} becomes {stored_type(name, length)} ({real_bits_per_weight(name, length):g} bits)"
         for name in hurts
-    ]
-    outcome = ", ".join(swaps) if marks.formats else "every format becomes F16 (16 bits)"
-    rows = tensor.size // length
-    where = 0, 0, marks.size, rows, marks.per_row, rows * marks.per_row
-    return Finding("row_length", tensor.name, *where, hurts, None, f"rows of {length}, so {outcome}")
+    )
+    return hurts, f"rows of {length}, so {'every format becomes F16 (16 bits)' if length % 32 else swaps}"

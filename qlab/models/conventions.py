@@ -51,7 +51,10 @@ def stored_transposed(shapes: Mapping[str, Sequence[int]]) -> set[str]:
 
 
 def stored_type(format: str, row_length: int) -> str:
-    """The type that llama.cpp gives a matrix when asked for `format`: that, its substitute, or "F16"."""
+    """The type that llama.cpp gives a matrix when asked for `format`: that, its substitute, or "F16".
+
+    With --pure it looks for no substitute, and fails on a row that does not fit.
+    """
     wanted = get_format(format)
     choices = (FORMATS[name] for name in (wanted.name, wanted.substitute) if name in FORMATS)
     return next((choice.name for choice in choices if row_length % choice.block_size == 0), "F16")

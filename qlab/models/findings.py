@@ -1,7 +1,7 @@
 """What an audit can find, and the records that it returns."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -59,7 +59,7 @@ KINDS = {
     ),
     "row_length": Kind(
         "note",
-        "Rows that are not a whole number of blocks. llama.cpp stores the tensor as another, larger type.",
+        "Rows that are not a whole number of blocks. llama.cpp substitutes a larger type, or fails with --pure.",
         "Expect a larger file than the format's name suggests, or choose a format whose block fits.",
         "03_super_blocks",
     ),
@@ -138,13 +138,12 @@ class AuditedTensor:
         return 256 if own == 256 or (own == 1 and self.row_length % 256 == 0) else 32
 
     def in_row_order(self) -> StoredTensor | HeldTensor:
-        if isinstance(self.source, StoredTensor) and (self.transposed or self.source.fortran_order):
-            return HeldTensor.of(
-                self.name, self.source.mapped().T if self.transposed else self.source.mapped()
-            )
-        if isinstance(self.source, HeldTensor) and self.transposed:
-            return HeldTensor.of(self.name, self.source.items.T)
-        return self.source
+        source = self.source
+        if isinstance(source, StoredTensor):
+            if not (self.transposed or source.fortran_order):
+                return source
+            source = source.mapped()
+        return replace(source, items=source.items.T) if self.transposed else source
 
 
 @dataclass(frozen=True, repr=False)

@@ -13,6 +13,7 @@ from qlab.models.stored import StoredTensor, number_type, refusal
 
 MOST_ENTRIES = 2**16  # tensors, or metadata keys
 MOST_STRINGS = 2**22  # in all the metadata's lists; the largest vocabularies, with merges, have about 2^20
+MOST_BYTES = 2**28
 MOST_DIMENSIONS = 4
 
 
@@ -37,7 +38,7 @@ class _Reader(gguf.GGUFReader):
 
     def _get_str(self, offset: int) -> Any:
         length, text = super()._get_str(offset)
-        check_count(self.path, "bytes in one string", text.size, 2**26)
+        check_count(self.path, "bytes for itself", offset + text.size, MOST_BYTES)
         return length, text
 
     def _get_field_parts(self, orig_offs: int, raw_type: int) -> Any:

@@ -10,22 +10,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qlab.floats import Floats, f32
+from qlab.floats import Floats, f32, silently
 from qlab.formats import FORMATS, Format, quantize
 from qlab.formats.checks import LARGEST_WEIGHT, overflowed
-from qlab.formats.stages import silently
 from qlab.models.findings import AuditedTensor
 from qlab.models.loops import count_below, row_peaks
 from qlab.models.stored import decode
 
 TINY = f32(1e-15)  # today's guard
+LOST = f32(2**-25)  # below this even the weights themselves round to zero in float16
 # No scale rounds to zero above these peaks, by block size. Q8_0's does below 3.8e-6 and Q6_K's below 1.3e-4.
 SMALL = {32: f32(4e-6), 256: f32(2.5e-4)}
 LARGE = f32(65504)  # and nothing overflows below this one
 # An outlier is DWARFS times as large as DWARFED others in its block, which Q4_0 then rounds to zero.
 DWARFS, DWARFED = f32(16), 24
 
-FORMAT_BITS = {name: np.uint16(1 << index) for index, name in enumerate(FORMATS)}
+FORMAT_BITS = {name: 1 << index for index, name in enumerate(FORMATS)}
 
 
 class Marks:
@@ -58,9 +58,13 @@ class Marks:
         if values.any():
             if label not in self.found:
                 blocks = self.tensor.size // self.tensor.row_length * self.per_row
-                self.found[label] = np.zeros(blocks, values.dtype)
+                wide = (
+                    self.size == 256 and values.dtype != np.bool_
+                )  # with blocks of 32, a byte holds any mark
+                self.found[label] = np.zeros(blocks, np.uint16 if wide else np.uint8)
             first = self._start // self.size
-            self.found[label][slice(first, first + len(values)) if where is None else where] |= values
+            marks = self.found[label]
+            marks[slice(first, first + len(values)) if where is None else where] |= values.astype(marks.dtype)
 
     def _by_block(self, values: NDArray[Any], span: int) -> NDArray[Any]:
         """One row for each block, from one value for each `span` weights."""
@@ -78,36 +82,35 @@ class Marks:
         tops = row_peaks(self._by_block(peaks, 32).view(np.int32))
         bad = np.flatnonzero(~np.isfinite(tops))
         first = np.isfinite(self._by_block(weights, 1)[bad]).argmin(axis=1)
-        self._put("nonfinite", first.astype(np.uint16) + 1, bad + self._start // self.size)
+        self._put("nonfinite", first + 1, bad + self._start // self.size)
         if not to_be_quantized:
             self._mark_stored_zeros(tops == 0, items)
             return
         self._put("zero", tops == 0)
         self._put("part zero", self._by_block(peaks == 0, 32).any(axis=1) & (tops != 0))
         self._put("tiny", self._by_block((halves > 0) & (halves < TINY), 16).any(axis=1))
-        for format in self.formats:
-            self._try(format, weights, tops if format.block_size == self.size else peaks)
+        if (((peaks >= TINY) & (peaks < SMALL[256])) | (peaks >= LARGE)).any():
+            for format in self.formats:
+                self._try(format, weights, tops if format.block_size == self.size else peaks)
 
     def _try(self, format: Format, weights: Floats, peaks: Floats) -> None:
-        """Quantize the blocks that are small or large enough to be at risk, and see what happens."""
-        small, large = (
-            (peaks >= TINY) & (peaks < SMALL[format.block_size]),
-            np.isfinite(peaks) & (peaks >= LARGE),
-        )
-        at_risk = small | large
-        if not at_risk.any():
-            return
-        blocks, peaks = weights.reshape(-1, format.block_size)[at_risk], peaks[at_risk]
-        stored = quantize(blocks, format.name, check=False)
-        overflow = overflowed(stored.blocks, format)[:, 0] | (peaks >= f32(LARGEST_WEIGHT))
-        # A zero scale does no harm to equal weights, which an offset can hold by itself.
-        underflow = small[at_risk] & (stored.blocks["d"][:, 0] == 0)
-        errors = stored[underflow].dequantize() - blocks[underflow]
-        underflow[underflow] = row_peaks(errors.view(np.int32)) > peaks[underflow] / 4
-        for label, failed in ("scale_overflow", overflow), ("scale_underflow", underflow):
-            hurt = np.zeros(len(at_risk), np.bool_)
-            hurt[at_risk] = failed
-            self._put(label, self._by_block(hurt, format.block_size).any(axis=1) * FORMAT_BITS[format.name])
+        """Quantize the blocks that are small or large enough to be in doubt, and see what happens."""
+        underflow, overflow = (peaks >= TINY) & (peaks < LOST), np.isfinite(peaks) & (peaks >= LARGEST_WEIGHT)
+        blocks = weights.reshape(-1, format.block_size)
+        if (small := (peaks >= LOST) & (peaks < SMALL[format.block_size])).any():
+            stored = quantize(blocks[small], format.name, check=False)
+            # A zero scale does no harm to equal weights, which an offset can hold by itself.
+            errors = row_peaks((stored.dequantize() - blocks[small]).view(np.int32))
+            underflow[small] = (stored.blocks["d"][:, 0] == 0) & (errors > peaks[small] / 4)
+        if (large := (peaks >= LARGE) & (peaks < LARGEST_WEIGHT)).any():
+            overflow[large] = overflowed(quantize(blocks[large], format.name, check=False).blocks, format)[
+                :, 0
+            ]
+        for label, hurt in ("scale_overflow", overflow), ("scale_underflow", underflow):
+            if hurt.any():
+                self._put(
+                    label, self._by_block(hurt, format.block_size).any(axis=1) * FORMAT_BITS[format.name]
+                )
 
     def _mark_stored_zeros(self, zero: NDArray[np.bool_], items: NDArray[Any]) -> None:
         """A block that decodes to zeros, yet whose codes differ, had weights until its scale underflowed."""
@@ -126,7 +129,7 @@ class Marks:
         rows, columns = np.divmod(np.flatnonzero(~np.isfinite(weights)) + self._start, self.tensor.row_length)
         blocks, first = np.unique(rows * self.per_row + columns // self.size, return_index=True)
         fresh = self.found["nonfinite"][blocks] == 0 if "nonfinite" in self.found else slice(None)
-        self._put("nonfinite", (columns[first] % self.size + 1).astype(np.uint16)[fresh], blocks[fresh])
+        self._put("nonfinite", columns[first][fresh] % self.size + 1, blocks[fresh])
 
     def _count_outliers(self, blocks: Floats, peaks: Floats) -> None:
         dwarfed = count_below(blocks.view(np.int32), (peaks / DWARFS).view(np.int32))

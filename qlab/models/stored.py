@@ -9,39 +9,41 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 from qlab.errors import QlabError
-from qlab.floats import Floats
+from qlab.floats import Floats, silently
 from qlab.formats import FORMATS, QuantizedTensor
-from qlab.formats.stages import silently
 from qlab.models.loops import look_up_each
 
 PIECE = 2**18  # weights read at a time: whole super-blocks, and few enough to stay in the CPU's cache
 
-_DTYPES: dict[str, Any] = {
-    "BOOL": np.bool_,
-    "BF16": ml_dtypes.bfloat16,
-    "F8_E4M3": ml_dtypes.float8_e4m3fn,
-    "F8_E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
-    "F8_E5M2": ml_dtypes.float8_e5m2,
-    "F8_E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
-    "F8_E8M0": ml_dtypes.float8_e8m0fnu,
-    **{f"F{8 * size}": f"<f{size}" for size in (2, 4, 8)},
-    **{f"{kind.upper()}{8 * size}": f"<{kind}{size}" for kind in "iu" for size in (1, 2, 4, 8)},
+_NUMPY_NAMES = {
+    "BOOL": "bool",
+    "BF16": "bfloat16",
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E4M3FNUZ": "float8_e4m3fnuz",
+    "F8_E5M2": "float8_e5m2",
+    "F8_E5M2FNUZ": "float8_e5m2fnuz",
+    "F8_E8M0": "float8_e8m0fnu",
+    **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"{kind[0].upper()}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)},
 }
 
 
 def number_type(name: str) -> np.dtype[Any] | None:
-    """The NumPy type behind a name that safetensors and GGUF share, such as "BF16"."""
-    return np.dtype(_DTYPES[name]) if name in _DTYPES else None
+    """The NumPy type that holds a type of safetensors or GGUF. A bfloat16 is held as its bit pattern."""
+    if name.startswith("F8"):
+        import ml_dtypes  # noqa: F401  (teaches NumPy these types, and is slow to import)
+    known = "uint16" if name == "BF16" else _NUMPY_NAMES.get(name)
+    return np.dtype(known).newbyteorder("<") if known else None
 
 
 def type_name(dtype: np.dtype[Any]) -> str:
-    """The reverse of `number_type`, in either byte order."""
-    return next((name for name, known in _DTYPES.items() if np.dtype(known).name == dtype.name), dtype.name)
+    """What safetensors and GGUF call a NumPy type."""
+    numpy_name = dtype.name
+    return next((name for name, known in _NUMPY_NAMES.items() if known == numpy_name), numpy_name)
 
 
 def printable(text: object, limit: int = 200) -> str:
@@ -105,13 +107,14 @@ class StoredTensor:
                 count = min(PIECE, stop - first) // self.block_size
                 yield np.frombuffer(stream.read(count * self.dtype.itemsize), self.dtype, count)
 
-    def mapped(self) -> NDArray[Any]:
+    def mapped(self) -> "HeldTensor":
         """A tensor of plain numbers as an array, for reading across the file's order."""
-        if self.member is not None or self.dtype is None or self.size == 0:  # an archive cannot be mapped
-            return self.read()
+        if self.member is not None or self.dtype is None:  # an archive cannot be mapped
+            return HeldTensor.of(self.name, self.read())
         with blaming(self.path):
             order: Any = "F" if self.fortran_order else "C"
-            return np.memmap(self.path, self.dtype, "r", self.offset, self.shape, order)
+            items = np.memmap(self.path, self.dtype, "r", self.offset, self.shape, order)
+        return HeldTensor(self.name, self.type, np.asarray(items))
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[IO[bytes]]:

@@ -40,12 +40,17 @@ def draw_report(report: Report) -> Drawing:
     return canvas.drawing(describe_report(report))
 
 
-def draw_findings(report: Report, findings: Sequence[Finding], picked: int) -> Drawing:
+def draw_overview(report: Report) -> Drawing:
+    """The verdict, and what was searched."""
+    canvas, paragraphs = Canvas(), list(_overview(report))
+    _paint(canvas, 0, paragraphs)
+    return canvas.drawing(paragraphs[0].text)
+
+
+def draw_findings(overview: Drawing, findings: Sequence[Finding], picked: int) -> Drawing:
     """The page of `findings` that holds the picked one, and what that one means."""
-    canvas, overview = Canvas(), list(_overview(report))
-    y = _paint(canvas, 0, overview) + 8
-    if not findings:
-        return canvas.drawing(overview[0].text)
+    canvas = Canvas()
+    y = canvas.place(overview, 0) + 8
     first = picked // PAGE * PAGE
     page = findings[first : first + PAGE]
     width = int(WIDTH / CHAR) - 8
@@ -61,7 +66,7 @@ def draw_findings(report: Report, findings: Sequence[Finding], picked: int) -> D
     heading = f"{picked + 1} of {len(findings):,}: {finding.kind} ({finding.severity})"
     about = [Paragraph(heading, ROLES[finding.severity]), *_explained([finding], [_line(finding)])]
     _paint(canvas, y + 36 + min(PAGE, len(findings)) * LINE, about)
-    return canvas.drawing(f"{overview[0].text}\n{heading}, {_line(finding)}")
+    return canvas.drawing(f"{overview.summary}\n{heading}, {_line(finding)}")
 
 
 def _paint(canvas: Canvas, top: float, paragraphs: Iterable[Paragraph]) -> float:

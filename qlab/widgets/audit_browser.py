@@ -8,7 +8,7 @@ from ipywidgets import Dropdown, FloatProgress, Text
 from qlab.formats import FORMATS
 from qlab.models.auditing import audit
 from qlab.models.findings import Finding, Report
-from qlab.views.report import draw_findings
+from qlab.views.report import draw_findings, draw_overview
 from qlab.views.svg import Drawing, notice
 from qlab.widgets.block_editor import BlockEditor
 from qlab.widgets.panel import Panel, Stepper
@@ -34,8 +34,9 @@ class AuditBrowser(Panel):
         self.stepper = Stepper(description="Finding")
         self.stepper.slider.readout = False  # it counts from 0, and the list from 1
         self.stepper.layout.flex = "1 1 400px"
-        self.editor = BlockEditor(compact=True, formats=True)
-        self._opened: object = None
+        self.editor = BlockEditor(formats=True)
+        self._opened: Finding | None = None
+        self._overview = notice("Type the path of a model, and press Enter.", "muted")
         report = source if source is None or isinstance(source, Report) else audit(source)
         again = self.button("Audit", self._audit_path, "Audit the file at this path, or audit it again")
         super().__init__([self.path, again, self.bar], [self.kind, self.stepper], below=[self.editor])
@@ -56,7 +57,7 @@ class AuditBrowser(Panel):
     def show(self, report: Report) -> None:
         """Browse another report."""
         with self.updating():
-            self.report, self._opened = report, None
+            self.report, self._opened, self._overview = report, None, draw_overview(report)
             self.kind.options = [ALL, *report.by_kind]
             self.kind.value, self.stepper.value = ALL, 0
 
@@ -76,12 +77,12 @@ class AuditBrowser(Panel):
     def draw(self) -> Drawing:
         self.stepper.count = len(self.findings)
         self.editor.layout.display = None if self.findings else "none"
-        if self.report is None:
-            return notice("Type the path of a model, and press Enter.", "muted")
-        if self.finding is not None and self.finding is not self._opened:
+        if self.report is None or self.finding is None:
+            return self._overview
+        if self.finding is not self._opened:
             self._opened = self.finding
             self._open(self.report, self.finding)
-        return draw_findings(self.report, self.findings, self.stepper.value)
+        return draw_findings(self._overview, self.findings, self.stepper.value)
 
     def _open(self, report: Report, finding: Finding) -> None:
         """Load the block in its own format if it has one, or else in one that it hurts."""
