@@ -117,6 +117,12 @@ def test_safetensors_of_every_type_and_rank(tmp_path):
     assert apart["experts"] is apart["bfloat16"] is apart["float64"] is None
 
 
+def test_a_file_with_nothing_to_search_is_not_called_clean(tmp_path):
+    with pytest.raises(qlab.QlabError, match=r"no floating-point.*m\.safetensors"):
+        qlab.audit(write_safetensors(tmp_path / "m.safetensors", {"w": X.astype(np.int32)}))
+    refused(write_npz(tmp_path / "m.npz", {"x": X, "w": X.astype(ml_dtypes.float8_e4m3fn)}), "8-bit floats")
+
+
 def test_field_case_5_bfloat16_keeps_its_range(tmp_path):
     values = np.array([1e5, 1e-10, 1, -2], ml_dtypes.bfloat16)
     loaded = qlab.load(write_safetensors(tmp_path / "m.safetensors", {"w": values}))["w"]

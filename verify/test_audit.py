@@ -84,11 +84,18 @@ def test_llama_quantize_leaves_alone_what_the_audit_sets_apart(source, format):
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_llama_quantize_substitutes_the_types_that_the_audit_names(tmp_path, format):
+def test_llama_quantize_treats_odd_rows_as_the_audit_says(tmp_path, format):
+    def refuses(*options):
+        with pytest.raises(subprocess.CalledProcessError):
+            quantized_as_foretold(source, format, *options)
+
     tensors = {"blk.0.ffn_up.weight": noise((8, 576)), "blk.0.ffn_gate.weight": noise((8, 48))}
-    assert qlab.audit(quantized_as_foretold(write_model(tmp_path, tensors), format)).by_kind.keys() == {
-        "row_length"
-    }
+    source = write_model(tmp_path, tensors)
+    refuses("--pure")
+    if format.endswith("_K"):
+        assert qlab.audit(quantized_as_foretold(source, format)).by_kind.keys() == {"row_length"}
+    else:
+        refuses()
 
 
 def test_any_part_of_what_llama_gguf_split_wrote(source):

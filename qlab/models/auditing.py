@@ -30,6 +30,8 @@ def audit(source: Any, *, progress: Callable[[int, int], object] | None = None) 
     """
     name, tensors = _tensors_of(load(source) if isinstance(source, str | os.PathLike) else source)
     searched = [tensor for tensor in tensors if tensor.set_apart != _NOT_WEIGHTS and tensor.size]
+    if not searched:
+        raise QlabError(f"There are no floating-point or quantized weights to audit in {name!r}.")
     done, total = 0, sum(tensor.size for tensor in searched)
 
     def advance(weights: int) -> None:
@@ -69,12 +71,10 @@ def _tensors_of(source: Any) -> tuple[str, list[AuditedTensor]]:
         flip = tensor.name in transposed and kind != ".gguf"
         shape = tensor.shape[::-1] if flip else tensor.shape
         tensors.append(AuditedTensor(tensor, tensor.name, tensor.type, shape, flip, _set_apart(tensor, kind)))
-    if not any(tensor.size for tensor in tensors):
-        raise QlabError(f"There are no weights to audit in {name!r}.")
     return name, tensors
 
 
-def _held(name: str, values: object) -> HeldTensor:
+def _held(name: str, values: Any) -> HeldTensor:
     if isinstance(values, QuantizedTensor):
         return HeldTensor.of(name, values)
     try:
@@ -159,4 +159,6 @@ def _substitutes(length: int) -> tuple[tuple[str, ...], str]:
         f"{name} becomes {stored_type(name, length)} ({real_bits_per_weight(name, length):g} bits)"
         for name in hurts
     )
-    return hurts, f"rows of {length}, so {'every format becomes F16 (16 bits)' if length % 32 else swaps}"
+    if length % 32:
+        swaps = "a K format becomes F16 (16 bits), and llama-quantize refuses the other formats"
+    return hurts, f"rows of {length}, so {swaps}"

@@ -53,7 +53,7 @@ def stored_transposed(shapes: Mapping[str, Sequence[int]]) -> set[str]:
 def stored_type(format: str, row_length: int) -> str:
     """The type that llama.cpp gives a matrix when asked for `format`: that, its substitute, or "F16".
 
-    With --pure it looks for no substitute, and fails on a row that does not fit.
+    llama-quantize fails instead of substituting with --pure, and for the formats with blocks of 32.
     """
     wanted = get_format(format)
     choices = (FORMATS[name] for name in (wanted.name, wanted.substitute) if name in FORMATS)

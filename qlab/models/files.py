@@ -56,7 +56,7 @@ class WeightFile(Mapping[str, Floats]):
         return len(self.tensors)
 
     def __repr__(self) -> str:
-        return f"<{len(self):,} tensors in {printable(self.path.name)}>"
+        return f"<{len(self):,} tensor{'s' * (len(self) != 1)} in {printable(self.path.name)}>"
 
 
 def load(path: str | os.PathLike[str]) -> WeightFile:

@@ -59,7 +59,7 @@ KINDS = {
     ),
     "row_length": Kind(
         "note",
-        "Rows that are not a whole number of blocks. llama.cpp substitutes a larger type, or fails with --pure.",
+        "Rows that do not hold whole blocks. llama.cpp substitutes a larger type, or fails with --pure.",
         "Expect a larger file than the format's name suggests, or choose a format whose block fits.",
         "03_super_blocks",
     ),

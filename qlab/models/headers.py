@@ -73,6 +73,8 @@ def _npy_tensor(path: Path, name: str, stream: IO[bytes], length: int, member: s
             f"{name} holds 2-byte values of no stated type, which is how NumPy saves bfloat16. If that is "
             "what they are, save array.view(ml_dtypes.bfloat16).astype(np.float32), or use safetensors",
         )
+    if dtype == np.dtype("V1"):
+        raise refusal(path, f"{name} holds bytes of no stated type, as NumPy saves 8-bit floats. Use float32")
     needed, present = math.prod(shape) * dtype.itemsize, length - stream.tell()
     if min(shape, default=0) < 0 or needed > present:
         raise ValueError(f"{name}, of shape {shape}, needs {needed:,} bytes and has {present:,}")

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from qlab.floats import Floats, f32, silently
 from qlab.formats import FORMATS, Format, quantize
-from qlab.formats.checks import LARGEST_WEIGHT, overflowed
+from qlab.formats.checks import overflowed
+from qlab.formats.stages import LARGEST_WEIGHT
 from qlab.models.findings import AuditedTensor
 from qlab.models.loops import count_below, row_peaks
 from qlab.models.stored import decode
