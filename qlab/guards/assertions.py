@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from qlab.floats import NEAREST_INT_LIMIT, Floats, f32, silently
 from qlab.formats import Format
 from qlab.formats.columns import peak
-from qlab.formats.k_symmetric import PEAK_LEVELS, scale_the_scales
+from qlab.formats.k_symmetric import PEAK_LEVELS, grid_search, scale_the_scales, trial
 
 
 class Assertion(NamedTuple):
@@ -83,3 +83,7 @@ class Workings:
             [True] * 16,
         )
         self.picking = calls("picking codes", "x / step = {} / {}", x, step, step != 0)
+
+    def winning_sums(self) -> tuple[Floats, Floats]:
+        """Each sub-block's sum_xl and sum_ll, whose quotient is its scale."""
+        return trial(self.x, grid_search(self.x, self.peaks, 32)[1], 32)

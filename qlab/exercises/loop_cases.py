@@ -1,0 +1,36 @@
+"""What the exercises on super-block loops share: their tensors, and the picture of a learner's walk."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import qlab
+from qlab.guards import QK_K
+from qlab.views.pointer_walk import draw_walk
+
+
+def tensor(*magnitudes: float) -> Any:
+    """A super-block of real weights at each magnitude, each unlike the others."""
+    rows = qlab.data.real_weights()[: len(magnitudes), :QK_K]
+    return (rows / np.abs(rows).max(axis=1, keepdims=True) * np.float32(magnitudes)[:, None]).ravel() + 0  # no -0
+
+
+def with_zeros(_rng: np.random.Generator) -> Iterator[Any]:
+    """A zero super-block nowhere, first, in the middle, last, and twice running."""
+    for pattern in (1, 1), (0, 1, 1), (1, 0, -1, 1), (1, -1, 0), (1, 0, 0, 1, 0, -1):
+        yield tensor(*pattern)
+
+
+def output(loop: Any, weights: Any) -> Any:
+    return qlab.replay(weights, loop).tensor
+
+
+def walk(loop: Any, weights: Any) -> Any:
+    return draw_walk(qlab.replay(weights, loop), weights)
+
+
+def one_super_block_fewer(weights: Any) -> Iterator[tuple[Any]]:
+    blocks = weights.reshape(-1, QK_K)
+    for block in range(len(blocks) if len(blocks) > 1 else 0):
+        yield (np.delete(blocks, block, axis=0).ravel(),)
