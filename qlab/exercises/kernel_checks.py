@@ -1,6 +1,8 @@
 """What every exercise on a kernel shares: `Implement("name", ..., **as_a_kernel("Q4_0", "sve"))`."""
 
+import functools
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,12 @@ from qlab.views.svg import Drawing
 
 
 def as_a_kernel(
-    format: str, family: str = "neon", *, lengths: Any = None, rows: tuple[int, int] = (1, 1)
+    format: str,
+    family: str = "neon",
+    *,
+    lengths: Any = None,
+    rows: tuple[int, int] = (1, 1),
+    explain: bool = True,
 ) -> dict[str, Any]:
     """The fields of an exercise whose answer is a kernel `f(n, x, y)` for weights in `format`.
 
@@ -24,6 +31,7 @@ def as_a_kernel(
              own, write `**as_a_kernel(...) | {"judge": yours}`.
     lengths  the vector lengths to try; for "sve", all of them if left out
     rows     the tile that the kernel must declare
+    explain  False to mark the first wrong lane without saying what is wrong, as suits "find the bug"
 
     A result may be off by 1e-5 of the sum of the products' magnitudes: say so in the spec.
     """
@@ -50,7 +58,7 @@ def as_a_kernel(
         "tolerance": lambda w, a, vl=None: allowed_error(w, a),
         "block": 32,
         "judge": judge,
-        "picture": draw_failure,
+        "picture": functools.partial(draw_failure, explain=explain),
     }
 
 
@@ -76,18 +84,29 @@ def operand_pairs(
     yield w, a
 
 
-def run_kernel(
-    kernel: Callable[..., Any], w: QuantizedTensor, a: QuantizedTensor, vl: int | None = None
-) -> Any:
+@contextmanager
+def briefly() -> Iterator[None]:
+    """Leave the lines out of a kernel's error: the check points to the learner's line by itself."""
     try:
-        return matmul(w, a, kernel, vl=vl)
+        yield
     except KernelError as error:
-        error.args = (error.reason,)  # the check points to the learner's line by itself
+        error.args = (error.reason,)
         raise
 
 
-def draw_failure(
+def run_kernel(
     kernel: Callable[..., Any], w: QuantizedTensor, a: QuantizedTensor, vl: int | None = None
+) -> Any:
+    with briefly():
+        return matmul(w, a, kernel, vl=vl)
+
+
+def draw_failure(
+    kernel: Callable[..., Any],
+    w: QuantizedTensor,
+    a: QuantizedTensor,
+    vl: int | None = None,
+    explain: bool = True,
 ) -> Drawing:
     """The learner's own trace, open at its most telling step. A bad load is let through, to show it."""
     try:
@@ -100,6 +119,13 @@ def draw_failure(
     if overrun := next((each for each in run if each.past_end.any()), None):
         step, lane = overrun, int(overrun.past_end.argmax())
         reason = f"From lane {lane} on, this load reads past the end of the row."
-    focus = Focus(byte=lane * step.result.data.itemsize if lane else 0)
+    elif not explain:
+        reason = (
+            "Compare what reached the result with the rows."
+            if lane is None
+            else f"Lane {lane} is the first that is wrong."
+        )
     heading = f"your own trace, at step {step.index}"
-    return draw_step(run, step, focus, heading=heading, fault=reason, wrong_lane=lane is not None)
+    return draw_step(
+        run, step, Focus.on(step, lane), heading=heading, fault=reason, wrong_lane=lane is not None
+    )

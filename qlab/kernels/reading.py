@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from qlab.simd import Element, Feed, Predicate, Register, Step, Trace
+from qlab.simd import Element, Feed, Predicate, Register, Row, Scalar, Step, Trace
 from qlab.simd.loops import Array
+from qlab.simd.rows import BLOCK_BYTES
 
 WEIGHTS, ACTIVATIONS, SCALES = 1, 2, 4  # the bits of an ingredient
 
@@ -91,10 +92,39 @@ def name_feed(trace: Trace, feed: Feed) -> str:
     scaled = [element.block for element in feed.weight_scales + feed.activation_scales]
     both = feed.weight_scales and feed.activation_scales
     whose = "both scales" if both else f"the {'weight' if feed.weight_scales else 'activation'}s' scale"
+    weights = name_elements("weight", feed.weights, trace.tile[0])
+    activations = name_elements("activation", feed.activations, trace.tile[1])
+    if weights and activations == weights.replace("weight", "activation"):
+        activations = f"the same activation{'s' * (len(feed.activations) > 1)}"
     parts = [
-        name_elements("weight", feed.weights, trace.tile[0]),
-        name_elements("activation", feed.activations, trace.tile[1]),
+        weights,
+        activations,
         f"{whose} of {counted('block', scaled)}" * bool(scaled),
         "bytes past the end of the row" * feed.past_end,
     ]
     return "; ".join(filter(None, parts))
+
+
+def side_by_side(first: Trace, second: Trace) -> list[tuple[Step | None, Step | None]]:
+    """The telling steps of two kernels, paired so that both are at the same stage of the same block."""
+    stages = _stages(first), _stages(second)
+    return [
+        pair
+        for stage in sorted({*stages[0], *stages[1]})
+        for pair in itertools.zip_longest(stages[0].get(stage, []), stages[1].get(stage, []))
+    ]
+
+
+def _stages(trace: Trace) -> dict[tuple[int, int], list[Step]]:
+    """By the last block loaded, then: set-up, weights, activations, products, scaling, the final sum."""
+    stages: dict[tuple[int, int], list[Step]] = {}
+    mixes, reached = ingredients(trace), (0, 0)
+    for step in telling_steps(trace):
+        block, stage = reached[0], min(mixes[step.index], SCALES)
+        if step.pointer and isinstance(row := step.pointer.memory, Row):
+            block = step.pointer.address // BLOCK_BYTES[row.format]
+        elif mixes[step.index] > SCALES and isinstance(step.result, Scalar):
+            stage += 1
+        reached = max(reached, (block, stage))
+        stages.setdefault(reached, []).append(step)
+    return stages

@@ -14,15 +14,18 @@ from qlab.kernels.reading import (
     counted,
     ingredients,
     name_elements,
-    name_feed,
     operand_lanes,
 )
-from qlab.simd import Element, Register, Row, Step, Trace
+from qlab.simd import Element, Feed, Register, Row, Step, Trace
 from qlab.simd.loops import Array
 
 ROUNDING = (
     1e-5  # of the sum of the products' magnitudes: far above float32's errors, far below a lost product
 )
+
+
+Meeting = tuple[Step, list[int]]
+Input = tuple[float, Feed]  # a lane's value, and what fed it
 
 
 class Suspect(NamedTuple):
@@ -49,22 +52,36 @@ def allowed_error(w: QuantizedTensor, a: QuantizedTensor) -> Array:
 
 def find_suspect(trace: Trace) -> Suspect:
     """The most telling step of a kernel whose result is known to be wrong."""
-    mixes = dict(zip(trace, ingredients(trace), strict=True))
-
-    def meetings(wanted: int) -> list[Step]:
-        """The steps at which these ingredients first come together."""
-        has = {step for step, mix in mixes.items() if mix & wanted == wanted}
-        return [step for step in trace if step in has and has.isdisjoint(step.inputs)]
-
-    products = meetings(WEIGHTS | ACTIVATIONS)
+    mixes = ingredients(trace)
+    products = _meetings(trace, mixes, {WEIGHTS, ACTIVATIONS})
+    scalings = _meetings(trace, mixes, {WEIGHTS | ACTIVATIONS, SCALES})
     suspects = itertools.chain(
         _unspecified(trace),
         _mispaired(trace, products),
-        _misscaled(trace, meetings(WEIGHTS | ACTIVATIONS | SCALES)),
+        _misscaled(trace, scalings),
         _misread(trace, products),
         _left_out(trace),
     )
     return next(suspects, Suspect(trace[-1], None, "This is the last step that ran."))
+
+
+def _meetings(trace: Trace, mixes: list[int], wanted: set[int]) -> list[Meeting]:
+    """The steps that bring these two kinds of operand together, each with the places of those operands."""
+    meetings = []
+    for step in trace:
+        kinds = [mixes[origin.index] if origin and origin.runtime else 0 for origin in step.inputs]
+        if wanted <= set(kinds):
+            meetings.append((step, [place for place, kind in enumerate(kinds) if kind in wanted]))
+    return meetings
+
+
+def _lanes_met(trace: Trace, meetings: list[Meeting]) -> Iterator[tuple[Step, int, list[Input]]]:
+    """Each lane of each meeting, with the operands' lanes that meet in it."""
+    for step, places in meetings:
+        for lane in range(len(step.result.data)):
+            lanes = operand_lanes(step, lane)
+            inputs = [(step.operands[place], k) for place in places for k in lanes[place]]
+            yield step, lane, [(operand.data[k].item(), trace.feed(operand, k)) for operand, k in inputs]
 
 
 def _unspecified(trace: Trace) -> Iterator[Suspect]:
@@ -80,23 +97,26 @@ def _places(elements: Sequence[Element]) -> set[tuple[int, int | None]]:
     return {(element.block, element.index) for element in elements}
 
 
-def _mispaired(trace: Trace, products: list[Step]) -> Iterator[Suspect]:
-    for step in products:
-        for lane in range(len(step.result.data)):
-            feed = trace.feed(step, lane)
-            if feed.past_end or _places(feed.weights) != _places(feed.activations):
-                yield Suspect(step, lane, f"Lane {lane} mixes what does not match: {name_feed(trace, feed)}.")
+def _mispaired(trace: Trace, products: list[Meeting]) -> Iterator[Suspect]:
+    for step, lane, inputs in _lanes_met(trace, products):
+        reached = trace.feed(step, lane)  # less than the inputs, where one meets an inactive lane's zero
+        weights = sorted({each for _, feed in inputs for each in feed.weights} & set(reached.weights))
+        met = sorted({each for _, feed in inputs for each in feed.activations} & set(reached.activations))
+        if reached.past_end:
+            yield Suspect(step, lane, f"Lane {lane} multiplies bytes from past the end of the row.")
+        elif _places(weights) != _places(met):
+            left = name_elements("weight", weights, trace.tile[0]) or "values that hold no weight"
+            right = name_elements("activation", met, trace.tile[1]) or "values that hold no activation"
+            yield Suspect(step, lane, f"Lane {lane} multiplies {left} by {right}.")
 
 
-def _misscaled(trace: Trace, scalings: list[Step]) -> Iterator[Suspect]:
-    for step in scalings:
-        for lane in range(len(step.result.data)):
-            feed = trace.feed(step, lane)
-            blocks = {element.block for element in feed.weights}
-            scaled = {element.block for element in feed.weight_scales + feed.activation_scales}
-            if blocks and scaled and blocks != scaled:
-                sums, scales = counted("block", blocks), counted("block", scaled)
-                yield Suspect(step, lane, f"In lane {lane}, products of {sums} meet scales of {scales}.")
+def _misscaled(trace: Trace, scalings: list[Meeting]) -> Iterator[Suspect]:
+    for step, lane, inputs in _lanes_met(trace, scalings):
+        blocks = {each.block for _, feed in inputs for each in feed.weights}
+        scaled = {each.block for _, feed in inputs for each in feed.weight_scales + feed.activation_scales}
+        if blocks and scaled and blocks != scaled:
+            sums, scales = counted("block", blocks), counted("block", scaled)
+            yield Suspect(step, lane, f"In lane {lane}, products of {sums} meet scales of {scales}.")
 
 
 def _levels(row: Row) -> Array:
@@ -104,20 +124,17 @@ def _levels(row: Row) -> Array:
     return tensor.codes().astype(int) - get_format(row.format).zero_code
 
 
-def _misread(trace: Trace, products: list[Step]) -> Iterator[Suspect]:
+def _misread(trace: Trace, products: list[Meeting]) -> Iterator[Suspect]:
     levels = [_levels(row) for row in trace.x]
-    for step in products:
-        for lane in range(len(step.result.data)):
-            for operand, lanes in zip(step.operands, operand_lanes(step, lane), strict=True):
-                for k in lanes:
-                    feed = trace.feed(operand, k)
-                    if len(feed.weights) == 1 and not (feed.activations or feed.weight_scales):
-                        row, block, index = feed.weights[0]
-                        if (held := operand.data[k].item()) != (level := levels[row][block, index]):
-                            weight = name_elements("weight", feed.weights, trace.tile[0])
-                            yield Suspect(
-                                step, lane, f"Lane {lane} takes {weight} as {held}, not as {level}."
-                            )
+    for step, lane, inputs in _lanes_met(trace, products):
+        for held, feed in inputs:
+            if len(feed.weights) == 1:
+                row, block, index = feed.weights[0]
+                if held != (level := levels[row][block, index]):
+                    weight = name_elements("weight", feed.weights, trace.tile[0])
+                    yield Suspect(
+                        step, lane, f"Lane {lane} takes {weight} as {held}, but its level is {level}."
+                    )
 
 
 def _left_out(trace: Trace) -> Iterator[Suspect]:

@@ -12,6 +12,7 @@ from qlab.views.palette import Role
 from qlab.views.registers import (
     GAP,
     LEFT,
+    ROW,
     Focus,
     Lanes,
     draw_lanes,
@@ -22,8 +23,9 @@ from qlab.views.registers import (
 )
 from qlab.views.svg import CHAR, LINE, PROSE_CHAR, WIDTH, Canvas, Drawing, number
 
-FIRST_STEPS, LAST_STEPS = 10, 3  # of a long trace
+FIRST_STEPS, LAST_STEPS = 12, 3  # of a long trace
 CODE_LINE = 18
+NO_SOURCE = "(Python kept no source for this line.)"
 
 
 def title_of(trace: Trace) -> str:
@@ -57,7 +59,7 @@ def draw_trace(trace: Trace) -> Drawing:
         if hidden < 2 or not 0 <= place - FIRST_STEPS < hidden:
             lanes = result_lanes(step, mixes)
             canvas.text(LEFT - 6, y + 16, clipped(step.name, 16), anchor="end", mono=True)
-            y = draw_lanes(canvas, y, lanes, lanes.shown(0, 32), labels=False) + GAP
+            y = draw_lanes(canvas, y, lanes, lanes.shown(0, 32)) + GAP
         elif place == FIRST_STEPS:
             y = canvas.paragraph(LEFT, y, f"… {hidden:,} more steps …", "muted") + GAP
     warnings = [*trace.notes[:3]]
@@ -80,11 +82,10 @@ def draw_step(
     canvas, registers = Canvas(), step_lanes(step, mixes or ingredients(trace))
     y = draw_title(canvas, trace, heading)
     y = canvas.paragraph(0, y, fault, "fault", bold=True) + GAP * bool(fault)
-    y = draw_intrinsic(canvas, _draw_source(canvas, y, step) + GAP, step)
-    ring: Role = "fault" if wrong_lane else "highlight"
-    bottom = draw_registers(canvas, y, step, registers, focus, ring=ring)
+    y = _draw_intrinsic(canvas, _draw_source(canvas, y, step) + GAP, step)
+    bottom = draw_registers(canvas, y, step, registers, focus, wrong=wrong_lane)
     story = tell_lane(trace, step, registers, focus)
-    canvas.bottom = max(bottom, y + room) + 3 * LINE + 62
+    canvas.bottom = max(bottom, y + room) + 2 * LINE + 2 * ROW + 24
     picked, lane = focused(registers, focus)
     if isinstance(picked.value, Register):
         feed = trace.feed(picked.value, lane)
@@ -94,35 +95,40 @@ def draw_step(
 
 
 def _draw_source(canvas: Canvas, y: float, step: Step) -> float:
-    """The running line between its neighbours, under the kernel's own line if that called a helper."""
-    source, columns = step.source, (WIDTH - 16) / CHAR
-    listing = source.listing or {source.line: "(Python kept no source for this line.)"}
+    """The running line among its neighbours, under the line that called it if it is in a helper."""
+    source = step.source
+    listing = source.listing or {source.line: NO_SOURCE}
     count = 4 - (len(step.calls) > 1)
     first = max(min(listing), min(source.line - count + 2, max(listing) - count + 1))
-    numbers = range(first, first + count)
-    texts = textwrap.dedent("\n".join(listing.get(line, "") for line in numbers)).split("\n")
-    lines = [(text, line == source.line) for text, line in zip(texts, numbers, strict=True)]
+    texts = textwrap.dedent("\n".join(listing.get(first + k, "") for k in range(count))).split("\n")
     if len(step.calls) > 1:
-        caller = f"{step.calls[1].text}   ▸ in {source.function}:"
-        lines = [(caller, False), *(("    " + text, running) for text, running in lines)]
-    canvas.rect(0, y, WIDTH, 4 * CODE_LINE + 6, "grid", "tint")
-    for place, (text, running) in enumerate(lines):
+        texts = [f"{step.calls[1].text}  ▸ {source.function}:", *(f"    {text}" for text in texts)]
+    return draw_code(canvas, y, texts, running=source.line - first + 4 - count)
+
+
+def draw_code(canvas: Canvas, y: float, lines: Sequence[str], running: int | None) -> float:
+    """Lines of source, of which one may be running."""
+    canvas.rect(0, y, WIDTH, len(lines) * CODE_LINE + 6, "grid", "tint")
+    for place, text in enumerate(lines):
         top = y + 3 + place * CODE_LINE
-        if running:
+        role: Role = "ink" if place == running else "muted"
+        if place == running:
             canvas.rect(0, top, WIDTH, CODE_LINE, "grid", "soft")
             canvas.rect(0, top, 4, CODE_LINE, "highlight")
-        canvas.text(12, top + 13.5, clipped(text, columns), "ink" if running else "muted", mono=True)
-    return y + 4 * CODE_LINE + 6
+        canvas.text(12, top + 13.5, clipped(text, (WIDTH - 16) / CHAR), role, mono=True)
+    return y + len(lines) * CODE_LINE + 6
 
 
-def draw_intrinsic(canvas: Canvas, y: float, step: Step) -> float:
+def _draw_intrinsic(canvas: Canvas, y: float, step: Step) -> float:
     """Its name, and what it does."""
     left = max(LEFT, CHAR * len(step.name) + 12)
     canvas.text(0, y + 14, step.name, mono=True, bold=True)
     return canvas.paragraph(left, y, step.intrinsic.summary.replace("`", "")) + GAP
 
 
-def tell_lane(trace: Trace, step: Step, registers: Sequence[Lanes], focus: Focus) -> str:
+def tell_lane(
+    trace: Trace, step: Step, registers: Sequence[Lanes], focus: Focus, working: bool = True
+) -> str:
     """The picked lane's value and origin, in a sentence or two."""
     picked, lane = focused(registers, focus)
     if isinstance(picked.value, Predicate):
@@ -135,10 +141,12 @@ def tell_lane(trace: Trace, step: Step, registers: Sequence[Lanes], focus: Focus
             "is unspecified: Arm allows any value" if text == "?" else "was read past the end of the row"
         )
         return f"{name} {meaning}. {step.note}"
-    working = _working(step, lane) if picked is registers[-1] else ""
+    terms = _working(step, lane) if working and picked is registers[-1] else ""
     fed = name_feed(trace, trace.feed(picked.value, lane)) if isinstance(picked.value, Register) else ""
     origin = f"Fed by {fed}." if fed else "Nothing in the rows fed it."
-    return f"{name} is {working}{text}. {step.note}\n{origin}"
+    resting = picked is registers[-1] and step.runtime and picked.roles[lane] == "muted"
+    terms += "inactive, and holds " * bool(resting)
+    return f"{name} is {terms}{text}.\n{origin} {step.note}".strip()
 
 
 def _working(step: Step, lane: int) -> str:

@@ -24,6 +24,11 @@ class Focus(NamedTuple):
     register: str = "result"
     byte: int = 0
 
+    @classmethod
+    def on(cls, step: Step, lane: int | None) -> "Focus":
+        """A lane of this step's result."""
+        return cls(byte=lane * step.result.data.itemsize if lane else 0)
+
 
 class Lanes(NamedTuple):
     """An operand or a result, ready to paint. With a size of 0, it is one bar of text."""
@@ -38,6 +43,16 @@ class Lanes(NamedTuple):
     @property
     def bytes(self) -> int:
         return self.size * len(self.texts)
+
+    @property
+    def per_line(self) -> int:
+        return 16 // self.size if self.size else 1
+
+    def box(self, y: float, shown: range, lane: int) -> tuple[float, float, float, float]:
+        """Where a lane is painted, if the first one on show is at height y."""
+        line, column = divmod(lane - shown.start, self.per_line)
+        width = 16 * BYTE / self.per_line
+        return LEFT + column * width + 1, y + line * ROW + 1, width - 2, ROW - 2
 
     def lane_at(self, byte: int) -> int:
         return min(byte // max(self.size, 1), len(self.texts) - 1)
@@ -71,19 +86,26 @@ def _lanes(name: str, value: Any, step: Step, mixes: Sequence[int]) -> Lanes:
     if isinstance(value, Pointer):
         return Lanes(name, "pointer", 0, [_address(value)], ["muted"], value)
     if not isinstance(value, Register):
-        return Lanes(name, "number", 4, [str(value)], ["ink"], value)
+        return Lanes(name, "number", 4, [str(value)], ["muted"], value)
     dtype, count = value.type.dtype, len(value.data)
-    role = ROLES.get(mixes[value.origin.index], "decoded") if value.origin and value.runtime else "ink"
+    role = ROLES.get(mixes[value.origin.index], "decoded") if value.origin and value.runtime else "muted"
     texts = _texts(value)
     if not isinstance(value, Vector):
         return Lanes(name, dtype.name, 4, texts, [role], value)
     kind = f"{count} × {dtype.name}"
-    if not value.runtime and value.length > 128 and len(set(texts)) == 1:
+    if value.length > 128 and _is_uniform(value) and len(set(texts)) == 1:
         return Lanes(name, kind, 0, [f"{texts[0]} in every lane"], [role], value)
     roles: list[Role] = ["warning" if text == "?" else role for text in texts]
     if value.origin and value.origin.pointer and value.runtime:
         _mark_load(value.origin, texts, roles)
     return Lanes(name, kind, dtype.itemsize, texts, roles, value)
+
+
+def _is_uniform(value: Any) -> bool:
+    """Whether one line says it all: a scalar, a predicate that is all on, or a long run of one constant."""
+    if isinstance(value, Predicate):
+        return bool(value.bits.all() or (value.origin and "svptrue_b" in value.origin.name))
+    return not isinstance(value, Vector) or bool(not value.runtime and (value.data == value.data[0]).all())
 
 
 def _texts(register: Register) -> list[str]:
@@ -100,10 +122,10 @@ def _texts(register: Register) -> list[str]:
 
 
 def _mark_load(load: Step, texts: list[str], roles: list[Role]) -> None:
-    """Mark the lanes that hold something other than codes: nothing, a scale, or no part of the row."""
+    """Mark the lanes that hold no codes of the block: inactive ones, and all that an overrun brings in."""
     pointer: Any = load.pointer
     period = (getattr(load.intrinsic, "elements", 0) or len(texts)) * pointer.dtype.itemsize
-    touched, beyond = set(load.addresses.tolist()), load.past_end
+    touched, beyond, overrun = set(load.addresses.tolist()), load.past_end, False
     for lane in range(len(texts)):
         address = pointer.address + lane * pointer.dtype.itemsize % period
         if address not in touched:
@@ -111,7 +133,9 @@ def _mark_load(load: Step, texts: list[str], roles: list[Role]) -> None:
         elif beyond[lane]:
             texts[lane], roles[lane] = "past", "fault"
         elif address % BLOCK_BYTES[pointer.memory.format] < SCALE_BYTES:
-            roles[lane] = "scales"
+            roles[lane], overrun = "scales", True
+        elif overrun:
+            roles[lane] = "fault"
 
 
 def _predicate(name: str, predicate: Predicate, step: Step) -> Lanes:
@@ -120,7 +144,7 @@ def _predicate(name: str, predicate: Predicate, step: Step) -> Lanes:
     active = predicate.active(size).tolist()
     if all(active) and name != "result":
         return Lanes(name, "predicate", 0, [f"all {len(active)} lanes on"], ["ink"], predicate)
-    texts = ["on" if on else "·" for on in active]
+    texts = ["on" if on else "off" for on in active]
     return Lanes(name, "predicate", size, texts, ["ink" if on else "muted" for on in active], predicate)
 
 
@@ -138,54 +162,66 @@ def focused(registers: Sequence[Lanes], focus: Focus) -> tuple[Lanes, int]:
     return picked, picked.lane_at(focus.byte)
 
 
-def height_of(registers: Sequence[Lanes]) -> float:
+def height_of(step: Step) -> float:
     """The room that `draw_registers` needs."""
-    lines = sum(max(1, -(-min(each.bytes, WINDOW) // 16)) for each in registers)
-    return lines * ROW + (len(registers) + 1) * GAP + ROW * any(each.bytes > WINDOW for each in registers)
+    spans = [0 if _is_uniform(value) else value.length // 8 for value in step.operands]
+    spans.append(getattr(step.result, "length", 0) // 8)
+    lines = sum(max(1, -(-min(span, WINDOW) // 16)) for span in spans) + (max(spans) > WINDOW)
+    return lines * ROW + (len(spans) + 1) * GAP
 
 
 def draw_registers(
-    canvas: Canvas, y: float, step: Step, registers: Sequence[Lanes], focus: Focus | None,
-    *, ring: Role = "highlight", prefix: str = "",
+    canvas: Canvas, y: float, step: Step, registers: Sequence[Lanes], focus: Focus,
+    *, wrong: bool = False, prefix: str = "",
 ) -> float:  # fmt: skip
-    """A step's operands over its result, with rings round the picked lane and those that it comes from."""
-    picked, lane = focused(registers, focus or Focus())
-    ringed = [[lane] * (each is picked and focus is not None) for each in registers]
-    if focus and picked is registers[-1]:
-        ringed[:-1] = operand_lanes(step, lane)
-    byte = focus.byte if focus else 0
+    """A step's operands over its result, with the picked lane lit, and those that it comes from."""
+    picked, lane = focused(registers, focus)
+    lit = [[lane] * (each is picked) for each in registers]
+    if picked is registers[-1]:
+        lit[:-1] = operand_lanes(step, lane)
     if (longest := max(reversed(registers), key=lambda each: each.bytes)).bytes > WINDOW:
-        y = _draw_overview(canvas, y, longest, byte, prefix)
-    for each, marked in zip(registers, ringed, strict=True):
-        if each is registers[-1]:
+        y = _draw_overview(canvas, y, longest, focus.byte, prefix)
+    for each, marked in zip(registers, lit, strict=True):
+        if each is registers[-1] and len(registers) > 1:
             canvas.line(0, y, WIDTH, y, "muted")
             y += GAP
         canvas.text(0, y + 16, each.name, mono=True, bold=True)
         canvas.text(LEFT - 6, y + 16, each.kind, "muted", anchor="end", size=13)
-        y = draw_lanes(canvas, y, each, each.shown(byte), marked, ring, f"{prefix}{each.name} lane") + GAP
+        shown = each.shown(focus.byte)
+        for first in shown[:: each.per_line][1:]:
+            span = f"{first}–{min(first + each.per_line, shown.stop) - 1}"
+            canvas.text(LEFT - 6, each.box(y, shown, first)[1] + 15, span, "muted", anchor="end", size=13)
+        for k in shown if each.size else ():
+            canvas.pickable(f"{prefix}{each.name} lane {k}", *each.box(y, shown, k))
+        if each is picked and wrong:
+            each = each._replace(roles=["fault" if k == lane else own for k, own in enumerate(each.roles)])
+        bottom = draw_lanes(canvas, y, each, shown, marked)
+        if each.name == picked.name and each.size:
+            left, top, width, height = each.box(y, shown, lane)
+            canvas.rect(left - 1.5, top - 1.5, width + 3, height + 3, "highlight", "ring")
+        y = bottom + GAP
     return y
 
 
-def draw_lanes(
-    canvas: Canvas, y: float, lanes: Lanes, shown: range,
-    marked: Collection[int] = (), ring: Role = "highlight", pick: str = "", labels: bool = True,
-) -> float:  # fmt: skip
-    """Some lanes of one register, 16 bytes to a line."""
-    per_line, width = (16 // lanes.size, lanes.size * BYTE) if lanes.size else (1, 16 * BYTE)
-    for start in shown[::per_line]:
-        line = range(start, min(start + per_line, shown.stop))
-        part = slice(line.start, line.stop)
-        canvas.cells(LEFT, y, lanes.texts[part], lanes.roles[part], width=width, height=ROW)
-        if labels and start > shown.start:
-            canvas.text(LEFT - 6, y + 16, f"{line[0]}–{line[-1]}", "muted", anchor="end", size=13)
-        for run in runs(lane for lane in line if lane in marked and lanes.size):
-            canvas.rect(
-                LEFT + (run[0] - start) * width + 1, y + 1, len(run) * width - 2, ROW - 2, ring, "ring"
-            )
-        for lane in line if pick and lanes.size else ():
-            canvas.pickable(f"{pick} {lane}", LEFT + (lane - start) * width, y, width, ROW)
-        y += ROW
-    return y
+def draw_lanes(canvas: Canvas, y: float, lanes: Lanes, shown: range, lit: Collection[int] = ()) -> float:
+    """Some lanes of one register. Those that are lit are filled in, and so are a predicate's active ones."""
+    if isinstance(lanes.value, Predicate):
+        lit = [k for k in shown if lanes.texts[k] == "on"]
+    looks = {k: (lanes.roles[k], k in lit and lanes.size > 0) for k in shown}
+    for role, filled in dict.fromkeys(looks.values()):
+        boxes = (lanes.box(y, shown, k) for k in shown if looks[k] == (role, filled))
+        canvas.boxes(boxes, role, "solid" if filled else "tint")
+    for k, (role, filled) in looks.items():
+        left, top, width, _ = lanes.box(y, shown, k)
+        canvas.text(
+            left + width / 2,
+            top + 14.5,
+            lanes.texts[k],
+            "paper" if filled else role,
+            anchor="middle",
+            mono=True,
+        )
+    return y + -(-len(shown) // lanes.per_line) * ROW
 
 
 def _draw_overview(canvas: Canvas, y: float, lanes: Lanes, byte: int, prefix: str) -> float:

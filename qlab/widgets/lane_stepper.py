@@ -3,55 +3,17 @@
 import bisect
 from typing import Any
 
-from ipywidgets import Checkbox, Dropdown
+from ipywidgets import Checkbox
 
-from qlab.errors import QlabError, look_up
+from qlab.errors import QlabError
 from qlab.kernels import KernelChoice, find_kernel
-from qlab.kernels.reading import ingredients, telling_steps
-from qlab.simd import VECTOR_LENGTHS, Machine, Step, Trace
+from qlab.simd import Step, Trace
 from qlab.views.lanes import draw_step, outcome_of
-from qlab.views.registers import Focus, height_of, step_lanes
+from qlab.views.registers import Focus
 from qlab.views.svg import Drawing
-from qlab.widgets.operands import Operands, trace_so_far
+from qlab.widgets.operands import Operands
 from qlab.widgets.panel import Panel, Stepper
-
-
-class Walk:
-    """A trace, with what every repaint needs to know about it."""
-
-    def __init__(self, trace: Trace, mistake: str | None = None) -> None:
-        if not trace.steps:
-            raise QlabError(
-                f"{trace.kernel} ran no intrinsic on these rows, so there is nothing to step through."
-            )
-        self.trace, self.mistake = trace, mistake
-        self.mixes, self.telling = ingredients(trace), telling_steps(trace)
-
-    def room(self) -> float:
-        """Enough for the registers of any kind of step, so that nothing below them jumps."""
-        kinds = {step.name: step for step in self.telling}
-        return max(height_of(step_lanes(step, self.mixes)) for step in kinds.values())
-
-    def find(self, step: int | str) -> Step:
-        """A step by its place in the trace, or the first that calls an intrinsic of this name."""
-        if isinstance(step, str):
-            return look_up("step", step, {each.name: each for each in reversed(self.trace.steps)})
-        if step not in range(-len(self.trace), len(self.trace)):
-            raise QlabError(f"There is no step {step!r:.40}: this trace has {len(self.trace)}.")
-        return self.trace.steps[int(step)]
-
-    def focus(self, step: Step, key: str) -> Focus:
-        """What a picked key, such as "u lane 3" or "bytes from 64", stands for."""
-        name, _, place = key.split()
-        sizes = {each.name: each.size for each in step_lanes(step, self.mixes)}
-        return Focus(name, int(place) * sizes[name]) if name in sizes else Focus(byte=int(place))
-
-
-def length_menu(vl: int | None) -> Any:
-    options = [(f"{bits} bits", bits) for bits in VECTOR_LENGTHS]
-    return Dropdown(
-        options=options, value=Machine(vl).vl, description="Vector length", layout={"width": "200px"}
-    )
+from qlab.widgets.walk import Walk, length_menu
 
 
 class LaneStepper(Panel):
@@ -75,7 +37,6 @@ class LaneStepper(Panel):
         self._focus, self._options = Focus(), {"fused": fused, "check": check}
         self._operands: Operands | None = None
         self._state: object = None
-        self._rooms: dict[object, float] = {}
         if isinstance(kernel, Trace):
             if any(each is not None for each in (w, a, format, vl, fused)):
                 raise QlabError("A trace has its rows and settings already. Pass a kernel to choose others.")
@@ -117,8 +78,8 @@ class LaneStepper(Panel):
     def _run(self) -> None:
         """Trace again, if an operand or the vector length has changed."""
         if self._operands and (state := (self._operands.state, self.length.value)) != self._state:
-            operands = *self._operands.tensors(), self._kernel
-            self._walk = Walk(*trace_so_far(*operands, vl=self.length.value, **self._options))
+            w, a = self._operands.tensors()
+            self._walk = Walk.through(self._kernel, w, a, vl=self.length.value, **self._options)
             self._state = state
 
     def on_pick(self, key: str) -> None:
@@ -130,13 +91,6 @@ class LaneStepper(Panel):
         self.stepper.count = len(stops)
         self.step = stops[self.stepper.value]
         self.error = self.error or walk.mistake
-        if (shape := (self.trace.vl, self.trace.format)) not in self._rooms:
-            self._rooms[shape] = walk.room()
-        heading = (
-            outcome_of(self.trace)
-            if self.step is stops[-1]
-            else f"{len(stops) - 1 - self.stepper.value} steps to go"
-        )
-        return draw_step(
-            self.trace, self.step, self._focus, walk.mixes, heading=heading, room=self._rooms[shape]
-        )
+        left = len(stops) - 1 - self.stepper.value
+        heading = f"{left:,} step{'s' * (left > 1)} to go" if left else outcome_of(self.trace)
+        return draw_step(self.trace, self.step, self._focus, walk.mixes, heading=heading, room=walk.room)

@@ -9,8 +9,7 @@ from qlab.data import real_weights
 from qlab.errors import QlabError
 from qlab.formats import QK_K, QuantizedTensor, quantize
 from qlab.formats.checks import as_real_array
-from qlab.kernels import Kernel, trace
-from qlab.simd import KernelError, Trace
+from qlab.kernels import Kernel
 from qlab.views.palette import Role
 from qlab.widgets.block_editor import BlockEditor
 
@@ -77,13 +76,3 @@ class Operands:
 def _real(name: str, rows: int, length: int) -> object:
     values = np.resize(real_weights(name), (rows, max(length, 768)))[:, :length]
     return values[0] if rows == 1 else values
-
-
-def trace_so_far(*operands: Any, **options: Any) -> tuple[Trace, str | None]:
-    """`qlab.trace`, and the mistake that stopped the kernel, if one did."""
-    try:
-        return trace(*operands, **options), None
-    except KernelError as error:
-        if not error.trace:
-            raise
-        return error.trace, str(error)
