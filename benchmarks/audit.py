@@ -8,7 +8,6 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 import safetensors
 
@@ -28,6 +27,8 @@ def each_tensor(path):
         yield from (gguf.dequantize(t.data, t.tensor_type) for t in gguf.GGUFReader(path).tensors)
     else:
         with safetensors.safe_open(path, "numpy") as file:
+            if file.get_slice(file.keys()[0]).get_dtype() == "BF16":
+                import ml_dtypes  # noqa: F401  (slow to import, so the peer pays only when it must)
             yield from (file.get_tensor(name).astype(np.float32, copy=False) for name in file.offset_keys())
 
 
@@ -80,6 +81,8 @@ def report_and_peak_megabytes(path):
 
 
 def speeds(folder):
+    import ml_dtypes
+
     for label, *model in [
         ("safetensors F32", np.float32, 4, (256, 1024)),
         ("GGUF Q4_K", "Q4_K", 4, (256, 1024)),
