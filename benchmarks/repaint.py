@@ -10,6 +10,7 @@ import statistics
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import cycle
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
@@ -20,8 +21,7 @@ from qlab.views.palette import PALETTE
 from qlab.views.svg import WIDTH, Drawing
 from tools.browser import LESSONS, WINDOW, Lab, Notebook
 
-PRESSES = 30
-PEER_PRESSES = 6
+PRESSES = 20
 
 
 class Case(NamedTuple):
@@ -139,29 +139,30 @@ def measure(notebook: Notebook, case: Case) -> list[str]:
     notebook.run_cell(2, "views = []")
     notebook.run_cell(1, f"panel = qlab.widgets.{case.code}\npanel")
     panel = notebook.panel("panel")
-    area = panel.root.locator(f'[data-pick="{case.control}"]').first
-    if area.count():
+    control = panel.control(case.control)
+    if (area := panel.root.locator(f'[data-pick="{case.control}"]').first).count():
         area.click()
         control = area.locator("xpath=ancestor::div[@class='qlab-frame']")
-    else:
-        control = panel.control(case.control)
-    slider, number = (
-        notebook.cells.nth(0).locator(name) for name in (".noUi-handle", ".widget-html-content")
-    )
-
-    floor, widget = [], []
-    for press in range(-2, PRESSES):
-        floor.append(milliseconds(slider, ("ArrowRight", "ArrowLeft")[press % 2], number))
-        widget.append(milliseconds(control, case.keys[press % len(case.keys)], panel.frame))
-        if press < 0:  # two presses to warm up, which also give the peer its pictures
-            notebook.python("views.append(panel.drawing)")
-    notebook.assert_no_errors()
+    keys, arrows = cycle(case.keys), cycle(["ArrowRight", "ArrowLeft"])
+    for _ in range(2):  # warm up, and give the peer its two pictures
+        milliseconds(control, next(keys), panel.frame)
+        notebook.python("views.append(panel.drawing)")
     notebook.run_cell(2, PEER)
-    slider, output = (notebook.cells.nth(2).locator(name) for name in (".noUi-handle", ".widget-output"))
-    output.locator("img").wait_for()
-    peer = [milliseconds(slider, "ArrowRight", output) for _ in range(PEER_PRESSES)]
+    sliders = [notebook.cells.nth(index).locator(".noUi-handle") for index in (0, 2)]
+    number, figure = (
+        notebook.cells.nth(0).locator(".widget-html-content"),
+        notebook.page.locator(".widget-output"),
+    )
+    figure.locator("img").wait_for()
 
-    low, ours, theirs = statistics.median(floor[2:]), statistics.median(widget[2:]), statistics.median(peer)
+    floor, widget, peer = [], [], []
+    for press in range(PRESSES):  # in turns, so that a busy moment costs all alike
+        floor.append(milliseconds(sliders[0], next(arrows), number))
+        widget.append(milliseconds(control, next(keys), panel.frame))
+        if press % 4 == 0:
+            peer.append(milliseconds(sliders[1], "ArrowRight", figure))
+    notebook.assert_no_errors()
+    low, ours, theirs = map(statistics.median, (floor, widget, peer))
     over_floor = f"{ours / low:.2f}x ({'target' if ours <= 2 * low else 'MISSES'} at most 2x)"
     return [case.title, f"{low:.0f}", f"{ours:.0f}", f"{theirs:.0f}", over_floor, against(theirs / ours, 5)]
 

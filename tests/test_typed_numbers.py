@@ -25,6 +25,7 @@ from qlab.widgets.typed_numbers import read_numbers
         "x = np.array([1, -2.5, 3e-3, 4], dtype=np.float32)",
         "array([1, -2.5, 3e-3, 4], shape=(4,), dtype='<f4')",
         "tensor([1, -2.5, 0.003, 4], dtype=torch.bfloat16)",
+        "```python\n[1, -2.5, 0.003, 4]\n```",
         "{1.f, -2.5f, 3e-3f, 4};",
     ],
 )

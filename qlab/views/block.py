@@ -77,6 +77,11 @@ def draw_block(block: EditedBlock, tensor: QuantizedTensor | str, compact: bool)
     )
     y = canvas.paragraph(LEFT, y, story)
     if not compact:
+        if format.sub_blocks > 1:
+            count = int(format.unpack(tensor.blocks)[0].counts[block.part, 0]) - format.spec.zero_count
+            canvas.text(
+                WIDTH, bars.y - 8, f"its step is d × {count} = {number(step)}", "scales", anchor="end"
+            )
         y = _draw_numbers(canvas, y + 4, block, codes[block.span].tolist(), decoded[block.span], step)
         which, position = divmod(block.index, format.block_size)
         pieces = [piece for piece in format.code_bits if piece.value == position]

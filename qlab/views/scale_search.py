@@ -40,13 +40,13 @@ class TwoLevels:
 def draw_search(levels: TwoLevels, trial: int) -> Drawing:
     """Trials and sub-blocks can both be picked."""
     canvas = Canvas()
-    y = canvas.paragraph(0, 6, f"Level 1: find a scale for sub-block {levels.sub_block}", bold=True)
+    y = canvas.paragraph(0, 6, f"First, find a scale for sub-block {levels.sub_block}", bold=True)
     if levels.trials:
         search = _draw_trials(canvas, y + 4, levels.trials, trial)
     else:
         search = "Every weight here is below 1e-15, so there is no search, and the scale is 0."
         canvas.paragraph(LEFT, y + 4, search, "warning")
-    y = canvas.paragraph(0, 256, "Level 2: quantize the sixteen scales", bold=True)
+    y = canvas.paragraph(0, 240, "Then quantize the sixteen scales", bold=True)
     return canvas.drawing(f"Sub-block {levels.sub_block}. {search} {_draw_scales(canvas, y + 4, levels)}")
 
 

@@ -50,7 +50,9 @@ class Bars(NamedTuple):
             canvas.text(self.x - 6, y, number(value, 1), "muted", anchor="end", mono=True)
         bars = [(self.x + i * pitch, value) for i, value in enumerate(values.tolist())]
         finite = ((x, self.level(value) - middle) for x, value in bars if math.isfinite(value))
-        canvas.boxes(((x + 0.2 * pitch, middle, 0.6 * pitch, rise) for x, rise in finite), role, "soft")
+        gap = 0.2 * pitch if pitch > 5 else 0  # thin bars need all the ink that they can get
+        boxes = ((x + gap, middle, pitch - 2 * gap, rise) for x, rise in finite)
+        canvas.boxes(boxes, role, "soft" if gap else "solid")
         faults = [(x, value) for x, value in bars if not math.isfinite(value)]
         canvas.boxes(((x, self.y, pitch, self.height) for x, _ in faults), "fault", "tint")
         for x, value in faults if pitch > 20 else ():

@@ -14,7 +14,7 @@ SIGNS = str.maketrans({"−": "-", "–": "-", "∞": "inf", "\ufeff": " ", "\u2
 # What surrounds numbers that were copied from code: x = np.array([...], dtype=float32), np.float32(0.5).
 CODE = re.compile(
     r"""^\s*[a-z_]\w*\s*= | \bdtype=[\w.'"<]+ | \bshape=\([\d, ]{0,99}\) | \b(np|numpy|torch|math)\.
-    | \b(array|tensor|float\d{0,2})(?=\() | (?<=[\d.])f\b""",
+    | \b(array|tensor|float\d{0,2})(?=\() | (?<=[\d.])f\b | ```[a-z]*""",
     re.VERBOSE,
 )
 BETWEEN = re.compile(r"""[\s;\[\](){}"']+""")
