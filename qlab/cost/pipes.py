@@ -17,6 +17,7 @@ from qlab.kernels import KERNELS, Kernel, KernelChoice, find_kernel, trace
 from qlab.simd import Trace
 from qlab.simd.scalars import PORTABLE
 
+MOST_PAIRS_ON_LONG_ROWS = 16  # a larger tile would pass the limit on a trace's steps
 _FEATURE_NAMES = {"sve": "SVE", "i8mm": "i8mm (SMMLA)", "dotprod": "dotprod (SDOT)"}
 
 
@@ -71,15 +72,12 @@ def kernel_cost(kernel: KernelChoice, format: str, core: str = "neoverse-v1") ->
     if kernel is KERNELS["scalar"]:
         raise QlabError("The scalar kernel has no lanes to trace, so it has no modelled cost.")
     format = get_format(format).name
-    (short, short_right), (long, long_right) = (_run(kernel, format, on, n) for n in row_lengths(kernel))
-    pairs = row_lengths(kernel)[0] * math.prod(kernel.rows)
-    # The longer row less the shorter leaves the loop alone, provided that the two ran the same loop.
-    counts, pairs = (long - short, pairs) if long.total() >= 1.9 * short.total() else (long, 2 * pairs)
+    counts, blocks, right = _loop(kernel, format, on)
+    pairs = blocks * math.prod(kernel.rows)
     if not counts:
         raise QlabError(f"The result of {kernel.name} does not depend on its rows: there is nothing to cost.")
     bound, bottleneck = busiest(Counter(op for each in counts.elements() for op in on.micro_ops[each]))
     instructions = {each: counts[each] / pairs for each in JOBS if each in counts}
-    right = short_right and long_right
     return Cost(kernel.name, format, on, instructions, float(bound / pairs), bottleneck, right)
 
 
@@ -95,9 +93,26 @@ def busiest(demand: Counter[Pipes]) -> tuple[Fraction, Pipes]:
     return worst, frozenset().union(*(group for group in groups if load[group] == worst))
 
 
-def row_lengths(kernel: Kernel) -> tuple[int, int]:
-    """The two rows that are traced, in blocks. 48 suits most ways to unroll; a large tile gets fewer."""
-    return (48, 96) if math.prod(kernel.rows) <= 4 else (8, 16)
+def _loop(kernel: Kernel, format: str, core: Core) -> tuple[Counter[Instruction], int, bool]:
+    """The loop's instructions, the blocks that they cover, and whether the results were right.
+
+    A long row less a short one leaves the loop alone, if the two ran the same loop. A kernel that is
+    unrolled too far for 8 blocks gets 48. Failing that, the whole of the long row counts.
+    """
+    for blocks in (8, 48):
+        last_try = blocks == 48 or math.prod(kernel.rows) > MOST_PAIRS_ON_LONG_ROWS
+        try:
+            short, short_right = _run(kernel, format, core, blocks)
+            long, right = _run(kernel, format, core, 2 * blocks)
+        except QlabError:
+            if last_try:
+                raise
+            continue
+        if short_right == right and long.total() >= 1.9 * short.total():
+            return long - short, blocks, right
+        if last_try:
+            break
+    return long, 2 * blocks, right
 
 
 def _run(kernel: Kernel, format: str, core: Core, blocks: int) -> tuple[Counter[Instruction], bool]:

@@ -68,14 +68,14 @@ class Fit:
 
     @property
     def errors(self) -> Numbers:
-        return self.predicted / MEASURED - 1
+        return np.asarray(self.predicted / MEASURED - 1)
 
     @functools.cached_property
     def left_out_errors(self) -> Numbers:
         """The error at each point of a model that was fitted to the other 19."""
         others = ~np.eye(len(MEASURED), dtype=bool)
         refits = (_search(self.model, self.work, kept) for kept in others)
-        return np.array([self.model(self.work, *each)[k] for k, each in enumerate(refits)]) / MEASURED - 1
+        return np.array([self.model(self.work, *each)[k] / MEASURED[k] - 1 for k, each in enumerate(refits)])
 
     def __repr__(self) -> str:
         values = ", ".join(f"{name}={value:.3g}" for name, value in self.parameters.items())

@@ -1,12 +1,15 @@
 """Exercises for 09 · Speedups."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from qlab.cost import cycles, kernel_cost
+from qlab.cost import Cost, kernel_cost
+from qlab.cost.throughput import decoding_cycles
+from qlab.errors import QlabError
 from qlab.exercises import FindTheBug, Implement, Mistake, Predict
 from qlab.exercises.kernel_checks import as_a_kernel, draw_failure, operand_pairs
 from qlab.exercises.kinds import Case
@@ -22,11 +25,11 @@ EIGHT_MICRO_OPS = Predict(
     answer=2.5,
     hints=["Which micro-ops have the least choice?", "The flexible ones can go wherever there is room."],
     reasoning=(
-        "The five need 2.5 cycles of V0 and V2. In that time V1 and V3 have room for five, and get only "
+        "The five need 2.5 cycles of pipes 0 and 2. In that time 1 and 3 have room for five, and get only "
         "three. So one more flexible micro-op would be free."
     ),
     mistakes=[
-        Mistake(2, "That shares all eight among four pipes, but five of them cannot use V1 or V3."),
+        Mistake(2, "That shares all eight among four pipes, but five of them cannot use pipes 1 and 3."),
         Mistake(3, "That is one block alone. In a loop, the next block fills the half-used cycle."),
         Mistake(3.5, "That runs the three kinds one after another. Different pipes work at the same time."),
         Mistake(8, "That is one micro-op a cycle. Each of the four pipes can start one."),
@@ -45,7 +48,7 @@ def _bound_over(micro_ops: list[str], groups: list[str], counts: Any = set.issub
 
 def _loops(rng: np.random.Generator) -> Iterator[Case]:
     yield from ((loop.split(),) for loop in ("0123", "02 02 02 13", "0 0 01 0123", "02 02 13 13 0123"))
-    yield from ((loop.split(),) for loop in ("01 01 02 02", "01 01 13 13 0123", "01 01 12 12 23 23"))
+    yield from ((loop.split(),) for loop in ("01 01 02 02", "01 01 13 13 0123", "01 01 02 02 03 03"))
     for length in (5, 9, 14):
         yield (rng.choice(["0", "1", "01", "02", "13"], length).tolist(),)
 
@@ -163,8 +166,14 @@ def _tiles(rng: np.random.Generator) -> Iterator[Case]:
     yield from itertools.islice(operand_pairs(rng, "Q4_0", (3, 5)), 3)
 
 
+def _cost(answer: Any) -> Cost:
+    if math.prod(find_kernel(answer).rows) > 16:
+        raise QlabError("Keep the tile to 16 results. Many more would not fit in the core's 32 registers.")
+    return kernel_cost(answer, "Q4_0")
+
+
 def _too_slow(answer: Any) -> str | None:
-    cost, rival = kernel_cost(answer, "Q4_0"), cycles("neon_dotprod", "Q4_0")
+    cost, rival = _cost(answer), decoding_cycles("neon_dotprod", "Q4_0")
     if not cost.right:
         return "The results are right on short rows, but not on the long ones that the model traces."
     if any(instruction.name == "SMMLA" for instruction in cost.instructions):
@@ -181,7 +190,7 @@ def _pipes_or_trace(answer: Any, w: QuantizedTensor, a: QuantizedTensor) -> Any:
     """The pipes if these rows come out right, and otherwise the trace of their first tile."""
     try:
         if (abs(matmul(w, a, answer) - matmul(w, a)) <= allowed_error(w, a)).all():
-            return kernel_cost(answer, "Q4_0")
+            return _cost(answer)
     except KernelError:
         pass
     weight_rows, activation_rows = find_kernel(answer).rows
@@ -192,7 +201,7 @@ BEAT_DOTPROD = Implement(
     "beat_dotprod",
     minutes=30,
     answer=faster,
-    **as_a_kernel("Q4_0") | {"cases": _tiles, "judge": _too_slow, "picture": _pipes_or_trace},
+    **as_a_kernel("Q4_0") | dict[str, Any](cases=_tiles, judge=_too_slow, picture=_pipes_or_trace),
     hints=[
         "All four vector pipes are full, so you need fewer vector micro-ops: from 14 down to 12.",
         "`vfmaq_n_f32` does in one instruction what `vmlaq_n_f32` does in two. That alone is not enough.",

@@ -11,12 +11,13 @@ ROLES: dict[str, Role] = {
     "load": "weights", "unpack": "codes", "multiply": "decoded", "scale": "scales", "move": "muted",
 }  # fmt: skip
 KINDS = {"V": "vector", "L": "load", "I": "integer"}
+FAMILIES = {"neon": "", "sve": "SVE ", "scalar": "scalar "}
 LEFT, RIGHT, ROW = 84, WIDTH - 130, 27
 
 
 def draw_pipes(cost: Cost) -> Drawing:
     """A bar for each pipe, with the bottleneck marked, over the instructions that fill them."""
-    canvas, busiest = Canvas(), [pipe for pipe in cost.core.pipes if pipe in cost.bottleneck]
+    canvas, busiest = Canvas(), [_name(pipe) for pipe in cost.core.pipes if pipe in cost.bottleneck]
     heading = f"{cost.kernel[:30]}, {cost.format}, {cost.core.name}: {cost.cycles:.2f} cycles per block pair"
     canvas.text(0, 14, f"{heading} (modelled)", bold=True)
     y = _instructions(canvas, cost, _bars(canvas, cost, 50) + 14)
@@ -26,6 +27,10 @@ def draw_pipes(cost: Cost) -> Drawing:
         canvas.paragraph(0, y + 6, warning, "fault", bold=True)
         summary += f" {warning}"
     return canvas.drawing(summary)
+
+
+def _name(pipe: str) -> str:
+    return f"{KINDS[pipe[0]]} {pipe[1]}"
 
 
 def _bars(canvas: Canvas, cost: Cost, top: float) -> float:
@@ -39,16 +44,17 @@ def _bars(canvas: Canvas, cost: Cost, top: float) -> float:
         canvas.text(LEFT + count * per_cycle, top - 8, count, "muted", anchor="middle")
     for row, (pipe, jobs) in enumerate(loads.items()):
         x, y, limiting = float(LEFT), top + row * ROW, pipe in cost.bottleneck
-        canvas.text(LEFT - 8, y + 18, f"{KINDS[pipe[0]]} {pipe}", "ink", anchor="end", bold=limiting)
+        canvas.text(LEFT - 8, y + 18, _name(pipe), "ink", anchor="end", bold=limiting)
         for job, share in jobs.items():
             if (width := share * per_cycle) >= 0.5:
                 canvas.rect(x, y + 2, width, ROW - 4, ROLES[job], "soft")
                 if width > CHAR * len(job):
                     canvas.text(x + width / 2, y + 18, job, anchor="middle")
             x += width
+        label = f"{round(sum(jobs.values()), 3):.2f}" + " bottleneck" * limiting
+        canvas.rect(x, y + 4, CHAR * len(label) + 8, ROW - 8, "paper")  # hides the grid
         if limiting:
             canvas.rect(LEFT, y + 2, x - LEFT, ROW - 4, "highlight", "outline")
-        label = f"{round(sum(jobs.values()), 3):.2f}" + " bottleneck" * limiting
         canvas.text(x + 6, y + 18, label, "ink" if limiting else "muted", bold=limiting)
     return bottom
 
@@ -58,7 +64,7 @@ def _instructions(canvas: Canvas, cost: Cost, y: float) -> float:
     y += LINE + 2
     for job, total in cost.jobs.items():
         names = [
-            f"{number(count, 3)} {'' if each.family == 'neon' else each.family + ':'}{each.name}"
+            f"{number(count, 3)} {FAMILIES[each.family]}{each.name}"
             for each, count in cost.instructions.items()
             if JOBS[each] == job
         ]
