@@ -87,6 +87,8 @@ def read_tensors(folder: Path, config: Config) -> dict[str, Floats]:
     stored = {key.removeprefix("transformer."): tensor for key, tensor in file.tensors.items()}
     if config.tied and "lm_head.weight" in stored:  # only one of two tied tensors need be saved
         stored.setdefault("wte.weight", stored["lm_head.weight"])
+    if f"h.{config.layers}.ln_1.weight" in stored:
+        raise refusal(folder, f"it holds more layers than the {config.layers} in config.json")
     tensors = {}
     for name, key, shape in _expected(config):
         if key not in stored or stored[key].shape != shape:

@@ -18,6 +18,7 @@ from qlab.models.waiting import progress_bar
 
 CHUNK = 128  # tokens that the model reads together
 FIRST = CHUNK // 2  # the first place whose prediction is scored: those before it have little to go on
+SCORED = CHUNK - 1 - FIRST  # the last token has nothing to predict
 BATCH = 8  # chunks that share one decoding of the weights
 SLAB = 2**22  # weights multiplied at a time, so that no large matrix is ever decoded whole
 LONGEST_TOKEN = 256  # characters; with room to spare
@@ -43,7 +44,44 @@ class Score:
         return float(self.value * self.losses.std(ddof=1) / np.sqrt(self.losses.size))
 
     def __repr__(self) -> str:
-        return f"perplexity {self.value:.2f} ± {self.error:.2f}, from {self.losses.size} tokens"
+        style = ".2f" if self.value < 1e6 else ".2e"
+        return f"perplexity {self.value:{style}} ± {self.error:{style}}, from {self.losses.size} tokens"
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Two scores of the same tokens."""
+
+    before: Score
+    after: Score
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.before, Score) and isinstance(self.after, Score)):
+            raise QlabError("Compare two results of qlab.perplexity, not their values or losses.")
+        if not np.array_equal(self.before.tokens, self.after.tokens):
+            raise QlabError("To be compared, two scores need the same text and the same number of chunks.")
+
+    @functools.cached_property
+    @silently
+    def differences(self) -> Array:
+        return np.asarray(self.after.losses - self.before.losses)
+
+    @property
+    def typical(self) -> float:
+        """How far a token's loss moves on average, up or down."""
+        return float(np.abs(self.differences).mean())
+
+    @property
+    @silently
+    def change(self) -> float:
+        """The relative change in perplexity."""
+        return float(np.expm1(self.differences.mean()))
+
+    @property
+    @silently
+    def error(self) -> float:
+        """The standard error of the change. Easy and hard tokens cancel, so it is far below a score's own."""
+        return float((1 + self.change) * self.differences.std(ddof=1) / np.sqrt(self.differences.size))
 
 
 def perplexity(
@@ -123,7 +161,7 @@ def _losses(model: Model, tokens: Array, product: Callable[..., Array], precisio
     sizes = {name: int(np.prod(model.tensors[name].shape)) for name in model.formats}
     work = (CHUNK - 1) * sum(size for name, size in sizes.items() if name.startswith("blk."))
     losses: list[Array] = []
-    with progress_bar("Scoring", len(tokens) * (work + (CHUNK - 1 - FIRST) * sizes[model.output])) as bar:
+    with progress_bar("Scoring", len(tokens) * (work + SCORED * sizes[model.output])) as bar:
         for batch in np.split(tokens, range(BATCH, len(tokens), BATCH)):
             logits = forward(model, batch[:, :-1], multiply, FIRST, precision)
             for chunk, own in zip(batch, logits, strict=True):

@@ -1,0 +1,40 @@
+"""Running llama.cpp's own programs on our files, for `make verify` and `make bench`."""
+
+import re
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from tools.programs import program
+
+# Batches this small never reach BLAS, so llama.cpp uses its dot kernels, on 8-bit activations.
+DOT_KERNELS = ("-b", "128", "-ub", "16")
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float
+    pass_seconds: float  # its own timing of the first batch, without loading
+
+
+def _run(name: str, *arguments: object) -> str:
+    command = [program(name), *map(str, arguments)]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
+    log = done.stdout.decode(errors="replace")
+    if done.returncode:
+        raise RuntimeError(f"{name} failed:\n{log}")
+    return log
+
+
+def llama_perplexity(model: Path, text: Path, chunks: int, *options: str) -> Estimate:
+    log = _run("llama-perplexity", "-m", model, "-f", text, "-c", 128, "--chunks", chunks, "-t", 2, *options)
+    found = re.search(r"([\d.]+) seconds per pass.*PPL = (\S+) \+/- (\S+)", log, re.DOTALL)
+    if found is None:  # it exits with 0 even when it has scored nothing
+        raise RuntimeError(f"llama-perplexity gave no estimate:\n{log}")
+    return Estimate(float(found[2]), float(found[3]), float(found[1]))
+
+
+def llama_quantize(source: Path, format: str, *options: str) -> Path:
+    result = source.with_name("theirs.gguf")
+    _run("llama-quantize", *options, source, result, format, 2)
+    return result
