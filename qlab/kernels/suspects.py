@@ -16,7 +16,7 @@ from qlab.kernels.reading import (
     name_elements,
     operand_lanes,
 )
-from qlab.simd import Element, Feed, Register, Row, Step, Trace
+from qlab.simd import Element, Feed, Row, Step, Trace
 from qlab.simd.loops import Array
 
 ROUNDING = (
@@ -107,7 +107,10 @@ def _mispaired(trace: Trace, products: list[Meeting]) -> Iterator[Suspect]:
         elif _places(weights) != _places(met):
             left = name_elements("weight", weights, trace.tile[0]) or "values that hold no weight"
             right = name_elements("activation", met, trace.tile[1]) or "values that hold no activation"
-            yield Suspect(step, lane, f"Lane {lane} multiplies {left} by {right}.")
+            scale = ", and takes a scale's bytes for codes" * any(
+                feed.weight_scales + feed.activation_scales for _, feed in inputs
+            )
+            yield Suspect(step, lane, f"Lane {lane} multiplies {left} by {right}{scale}.")
 
 
 def _misscaled(trace: Trace, scalings: list[Meeting]) -> Iterator[Suspect]:
@@ -121,7 +124,7 @@ def _misscaled(trace: Trace, scalings: list[Meeting]) -> Iterator[Suspect]:
 
 def _levels(row: Row) -> Array:
     tensor = from_bytes(row.data.tobytes(), row.format, (len(row), 32))
-    return tensor.codes().astype(int) - get_format(row.format).zero_code
+    return np.asarray(tensor.codes(), int) - get_format(row.format).zero_code
 
 
 def _misread(trace: Trace, products: list[Meeting]) -> Iterator[Suspect]:
@@ -148,8 +151,4 @@ def _left_out(trace: Trace) -> Iterator[Suspect]:
         ):
             needed = {Element(row, block, index) for block in range(trace.blocks) for index in indices}
             if missing := name_elements(noun, sorted(needed - set(reached)), rows):
-                yield Suspect(_maker(trace, output), None, f"The result never gets {missing}.")
-
-
-def _maker(trace: Trace, output: Register) -> Step:
-    return output.origin if output.origin in trace.steps else trace.steps[-1]  # type: ignore[return-value]
+                yield Suspect(output.origin or trace[-1], None, f"The result never gets {missing}.")

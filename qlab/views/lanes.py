@@ -12,7 +12,6 @@ from qlab.views.palette import Role
 from qlab.views.registers import (
     GAP,
     LEFT,
-    ROW,
     Focus,
     Lanes,
     draw_lanes,
@@ -76,16 +75,15 @@ def draw_trace(trace: Trace) -> Drawing:
 
 def draw_step(
     trace: Trace, step: Step, focus: Focus, mixes: Sequence[int] | None = None,
-    *, heading: str = "", room: float = 0, fault: str = "", wrong_lane: bool = False,
+    *, heading: str = "", fault: str = "", wrong_lane: bool = False,
 ) -> Drawing:  # fmt: skip
-    """The source line, the registers and what fed the picked lane. `room` is kept for the registers."""
+    """The source line, the registers and what fed the picked lane."""
     canvas, registers = Canvas(), step_lanes(step, mixes or ingredients(trace))
     y = draw_title(canvas, trace, heading)
     y = canvas.paragraph(0, y, fault, "fault", bold=True) + GAP * bool(fault)
     y = _draw_intrinsic(canvas, _draw_source(canvas, y, step) + GAP, step)
     bottom = draw_registers(canvas, y, step, registers, focus, wrong=wrong_lane)
     story = tell_lane(trace, step, registers, focus)
-    canvas.bottom = max(bottom, y + room) + 2 * LINE + 2 * ROW + 24
     picked, lane = focused(registers, focus)
     if isinstance(picked.value, Register):
         feed = trace.feed(picked.value, lane)

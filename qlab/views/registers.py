@@ -93,19 +93,12 @@ def _lanes(name: str, value: Any, step: Step, mixes: Sequence[int]) -> Lanes:
     if not isinstance(value, Vector):
         return Lanes(name, dtype.name, 4, texts, [role], value)
     kind = f"{count} × {dtype.name}"
-    if value.length > 128 and _is_uniform(value) and len(set(texts)) == 1:
+    if value.length > 128 and not value.runtime and len(set(texts)) == 1:
         return Lanes(name, kind, 0, [f"{texts[0]} in every lane"], [role], value)
     roles: list[Role] = ["warning" if text == "?" else role for text in texts]
     if value.origin and value.origin.pointer and value.runtime:
         _mark_load(value.origin, texts, roles)
     return Lanes(name, kind, dtype.itemsize, texts, roles, value)
-
-
-def _is_uniform(value: Any) -> bool:
-    """Whether one line says it all: a scalar, a predicate that is all on, or a long run of one constant."""
-    if isinstance(value, Predicate):
-        return bool(value.bits.all() or (value.origin and "svptrue_b" in value.origin.name))
-    return not isinstance(value, Vector) or bool(not value.runtime and (value.data == value.data[0]).all())
 
 
 def _texts(register: Register) -> list[str]:
@@ -145,7 +138,7 @@ def _predicate(name: str, predicate: Predicate, step: Step) -> Lanes:
     if all(active) and name != "result":
         return Lanes(name, "predicate", 0, [f"all {len(active)} lanes on"], ["ink"], predicate)
     texts = ["on" if on else "off" for on in active]
-    return Lanes(name, "predicate", size, texts, ["ink" if on else "muted" for on in active], predicate)
+    return Lanes(name, "predicate", size, texts, ["muted"] * len(active), predicate)
 
 
 def _address(pointer: Pointer) -> str:
@@ -160,14 +153,6 @@ def focused(registers: Sequence[Lanes], focus: Focus) -> tuple[Lanes, int]:
     """The picked register and lane. A step that has no such operand offers its result."""
     picked = next((each for each in registers if each.name == focus.register and each.size), registers[-1])
     return picked, picked.lane_at(focus.byte)
-
-
-def height_of(step: Step) -> float:
-    """The room that `draw_registers` needs."""
-    spans = [0 if _is_uniform(value) else value.length // 8 for value in step.operands]
-    spans.append(getattr(step.result, "length", 0) // 8)
-    lines = sum(max(1, -(-min(span, WINDOW) // 16)) for span in spans) + (max(spans) > WINDOW)
-    return lines * ROW + (len(spans) + 1) * GAP
 
 
 def draw_registers(
@@ -185,12 +170,8 @@ def draw_registers(
         if each is registers[-1] and len(registers) > 1:
             canvas.line(0, y, WIDTH, y, "muted")
             y += GAP
-        canvas.text(0, y + 16, each.name, mono=True, bold=True)
-        canvas.text(LEFT - 6, y + 16, each.kind, "muted", anchor="end", size=13)
         shown = each.shown(focus.byte)
-        for first in shown[:: each.per_line][1:]:
-            span = f"{first}–{min(first + each.per_line, shown.stop) - 1}"
-            canvas.text(LEFT - 6, each.box(y, shown, first)[1] + 15, span, "muted", anchor="end", size=13)
+        _draw_labels(canvas, y, each, shown)
         for k in shown if each.size else ():
             canvas.pickable(f"{prefix}{each.name} lane {k}", *each.box(y, shown, k))
         if each is picked and wrong:
@@ -201,6 +182,16 @@ def draw_registers(
             canvas.rect(left - 1.5, top - 1.5, width + 3, height + 3, "highlight", "ring")
         y = bottom + GAP
     return y
+
+
+def _draw_labels(canvas: Canvas, y: float, lanes: Lanes, shown: range) -> None:
+    canvas.text(0, y + 16, lanes.name, mono=True, bold=True)
+    canvas.text(LEFT - 6, y + 16, lanes.kind, "muted", anchor="end", size=13)
+    for line, first in enumerate(shown[:: lanes.per_line][1:], 1):
+        stop, baseline = min(first + lanes.per_line, shown.stop), y + line * ROW + 16
+        canvas.text(LEFT - 6, baseline, f"{first}–{stop - 1}", "muted", anchor="end", size=13)
+        if "fault" in lanes.roles[first:stop]:
+            canvas.text(0, baseline, "overrun", "fault")
 
 
 def draw_lanes(canvas: Canvas, y: float, lanes: Lanes, shown: range, lit: Collection[int] = ()) -> float:
@@ -228,8 +219,11 @@ def _draw_overview(canvas: Canvas, y: float, lanes: Lanes, byte: int, prefix: st
     """The whole of a long register in miniature, in which to pick the part on show."""
     shown, pitch = lanes.shown(byte), 16 * BYTE / len(lanes.texts)
     canvas.text(LEFT - 6, y + 13, f"lanes {shown[0]}–{shown[-1]} shown", "muted", anchor="end", size=13)
-    for role in dict.fromkeys(lanes.roles):
-        alike = runs(lane for lane, own in enumerate(lanes.roles) if own == role)
+    roles: list[Role] = [
+        "ink" if text == "on" else role for text, role in zip(lanes.texts, lanes.roles, strict=True)
+    ]
+    for role in dict.fromkeys(roles):
+        alike = runs(lane for lane, own in enumerate(roles) if own == role)
         boxes = ((LEFT + run[0] * pitch, y + 3, len(run) * pitch, 11) for run in alike)
         canvas.boxes(boxes, role, "tint" if role == "muted" else "soft")
     for start in range(0, lanes.bytes, WINDOW):

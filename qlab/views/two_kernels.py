@@ -9,6 +9,7 @@ from qlab.views.palette import Role
 from qlab.views.registers import GAP, Focus, draw_registers, step_lanes
 from qlab.views.svg import CHAR, LINE, WIDTH, Canvas, Drawing, number
 
+SECTION = 182  # the room for any NEON step, so that the SVE part stays put
 CARD = (WIDTH - 2 * 10) / 3
 
 
@@ -21,7 +22,6 @@ class Side(NamedTuple):
     step: Step
     waiting: bool
     right: bool
-    room: float
 
 
 def draw_two_kernels(sides: Sequence[Side], exact: float, focus: Focus, fault: str) -> Drawing:
@@ -41,9 +41,8 @@ def draw_two_kernels(sides: Sequence[Side], exact: float, focus: Focus, fault: s
         y = draw_code(canvas, y + LINE, [side.step.source.text or NO_SOURCE], None if side.waiting else 0)
         y = draw_registers(canvas, y + GAP, side.step, registers, focus, prefix=f"{side.family} ")
         story = tell_lane(side.trace, side.step, registers, focus, working=False).replace("\n", " ")
-        y = max(canvas.paragraph(0, y, story), top + side.room + 70) + 2 * GAP
+        y = max(canvas.paragraph(0, y, story), top + SECTION) + 2 * GAP
         summary.append(f"{side.family} at {side.step.name}: {story}")
-    canvas.bottom = y - 2 * GAP
     return canvas.drawing(" ".join([*summary, fault]).strip())
 
 

@@ -40,17 +40,17 @@ class LaneStepper(Panel):
         if isinstance(kernel, Trace):
             if any(each is not None for each in (w, a, format, vl, fused)):
                 raise QlabError("A trace has its rows and settings already. Pass a kernel to choose others.")
-            self._walk, below = Walk(kernel), []
+            self._walk, rows = Walk(kernel), []
         else:
             self._kernel = find_kernel(kernel)
             self._operands = Operands(w, a, format, self._kernel)
             self.weights, self.activations = self._operands.editors
             self._run()
             scalable = any(each.intrinsic.family == "sve" for each in self.trace)
-            below = [[self._operands.switch, *[self.length] * scalable], self.weights, self.activations]
+            rows = [[self._operands.switch, *[self.length] * scalable], self.weights, self.activations]
         self._seek(self._walk.telling[0] if step is None else self._walk.find(step))
         self.stepper.layout.flex = "1 1 400px"
-        super().__init__([self.stepper, self.bookkeeping], below=below)
+        super().__init__(*rows, [self.stepper, self.bookkeeping])
         self.when(self.bookkeeping, lambda: self._place(self.step))
 
     @property
@@ -82,6 +82,9 @@ class LaneStepper(Panel):
             self._walk = Walk.through(self._kernel, w, a, vl=self.length.value, **self._options)
             self._state = state
 
+    def still(self) -> Drawing:
+        return self.drawing  # without the editors
+
     def on_pick(self, key: str) -> None:
         self._focus = self._walk.focus(self.step, key)
 
@@ -93,4 +96,4 @@ class LaneStepper(Panel):
         self.error = self.error or walk.mistake
         left = len(stops) - 1 - self.stepper.value
         heading = f"{left:,} step{'s' * (left > 1)} to go" if left else outcome_of(self.trace)
-        return draw_step(self.trace, self.step, self._focus, walk.mixes, heading=heading, room=walk.room)
+        return draw_step(self.trace, self.step, self._focus, walk.mixes, heading=heading)

@@ -38,7 +38,7 @@ class NeonBesideSve(Panel):
             options=list(self._kernels),
             value=chosen.name,
             description="SVE kernel",
-            layout={"width": "220px"},
+            layout={"width": "195px"},
         )
         self.length, self.stepper = length_menu(vl), Stepper()
         self._wrong = self.button("Go to the fault", self.go_to_fault)
@@ -47,8 +47,8 @@ class NeonBesideSve(Panel):
         self._run()
         if step is not None:
             self._seek(self._walks[1].find(step))
-        below = [[self._operands.switch], self.weights, self.activations]
-        super().__init__([self.kernel, self.length, self._wrong], self.stepper, below=below)
+        menus = [self._operands.switch, self.kernel, self.length, self._wrong]
+        super().__init__(menus, self.weights, self.activations, self.stepper)
 
     @property
     def traces(self) -> list[Trace]:
@@ -95,6 +95,9 @@ class NeonBesideSve(Panel):
             if alike := [step for step in walks[1].telling if step.name == last.name][:calls]:
                 self._seek(alike[-1])
 
+    def still(self) -> Drawing:
+        return self.drawing  # without the editors
+
     def on_pick(self, key: str) -> None:
         family, _, lane = key.partition(" ")
         side = FAMILIES.index(family)
@@ -105,7 +108,7 @@ class NeonBesideSve(Panel):
         self.error = self.error or self._walks[1].mistake
         moving = self._pairs[self.stepper.value]
         sides = [
-            Side(FAMILIES[k], walk.trace, walk.mixes, self.steps[k], not moving[k], self._right[k], walk.room)
+            Side(FAMILIES[k], walk.trace, walk.mixes, self.steps[k], not moving[k], self._right[k])
             for k, walk in enumerate(self._walks)
         ]
         fault = f"{self._suspect.step.name}: {self._suspect.reason}" if self._suspect else ""

@@ -54,9 +54,8 @@ class Operands:
         self.weights = Operand(w, format or kernel.formats[0], kernel.formats, "weights")
         self.activations = Operand(a, "Q8_0", ("Q8_0",), "activations")
         self.editors = [self.weights.editor, self.activations.editor]
-        self.switch: Any = ToggleButtons(
-            options=["weights", "activations"], description="Edit", style={"button_width": "auto"}
-        )
+        options = [("Edit weights", "weights"), ("Edit activations", "activations")]
+        self.switch: Any = ToggleButtons(options=options, style={"button_width": "auto"})
         self.switch.observe(self._show_one, "value")
         self._show_one()
 

@@ -1,6 +1,5 @@
 """What the widgets that step through a kernel share."""
 
-from functools import cached_property
 from typing import Any, Self
 
 from ipywidgets import Dropdown
@@ -10,7 +9,7 @@ from qlab.formats import QuantizedTensor
 from qlab.kernels import Kernel, trace
 from qlab.kernels.reading import ingredients, telling_steps
 from qlab.simd import VECTOR_LENGTHS, KernelError, Machine, Step, Trace
-from qlab.views.registers import Focus, height_of, step_lanes
+from qlab.views.registers import Focus, step_lanes
 
 
 class Walk:
@@ -31,12 +30,6 @@ class Walk:
             if not error.trace:
                 raise
             return cls(error.trace, str(error))
-
-    @cached_property
-    def room(self) -> float:
-        """Enough for the registers of any kind of step, so that nothing below them jumps."""
-        kinds = {step.name: step for step in self.telling}
-        return max(map(height_of, kinds.values()))
 
     def find(self, step: int | str) -> Step:
         """A step by its place in the trace, or the first that calls an intrinsic of this name."""
