@@ -271,3 +271,13 @@ def test_indices_pick_rows_and_never_reach_into_one(rng):
     assert np.array_equal(tensor[::-2].dequantize(), tensor.dequantize()[::-2])
     with pytest.raises(IndexError, match="whole rows"):
         tensor[0, 1]
+
+
+def test_the_layout_reference_agrees_with_the_formats():
+    page = (Path(__file__).parent.parent / "docs" / "layouts.md").read_text(encoding="utf-8")
+    for format in FORMATS.values():
+        fields = ", ".join(f"{name} {format.dtype[name].itemsize}" for name in format.dtype.names)
+        row = next(line for line in page.splitlines() if line.startswith(f"| {format.name} |"))
+        assert f"| {format.block_bytes} | {format.bits_per_weight:g} | {fields} |" in row
+    zeros = {name: any(qlab.quantize(np.zeros(256), name).tobytes()) for name in FORMATS}
+    assert [name for name, has_bits in zeros.items() if has_bits] == ["Q4_0", "Q5_0"]

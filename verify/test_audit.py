@@ -12,7 +12,7 @@ from huggingface_hub import hf_hub_download
 import qlab
 from benchmarks.audit import noise, report_and_peak_megabytes, write_one_tensor
 from qlab.formats import FORMATS
-from qlab.models.conventions import stored_type
+from qlab.formats.checks import stored_type
 from tests.model_files import RAMP, places, troubled, write_gguf, write_safetensors
 from tools.programs import program
 

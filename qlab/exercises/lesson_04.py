@@ -72,8 +72,8 @@ def _scales(rng: np.random.Generator) -> Iterator[Any]:
         return (counts * 1e-4).astype(np.float32)
 
     yield from (ordinary(), -ordinary(), ordinary() * np.float32(1e-9), np.zeros(16, np.float32))
-    yield np.float32([0.25, 0.125, -0.0625] + [0] * 13)
-    yield np.float32([-0.5, 0.5] + [0.125] * 14)
+    yield np.array([0.25, 0.125, -0.0625] + [0] * 13, np.float32)
+    yield np.array([-0.5, 0.5] + [0.125] * 14, np.float32)
 
 
 GUARDED_COUNTS = Implement(

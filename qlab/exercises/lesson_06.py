@@ -117,8 +117,8 @@ def _guarded_against_zero(d: Any) -> Any:
 
 def _scales(_rng: np.random.Generator) -> Iterator[Any]:
     for magnitude in (0.5, 0, 1e-20, 1e-35, 4e-39, 2e-39, 1e-44):
-        yield from (np.float32([magnitude]), np.float32([-magnitude]))
-    yield np.float32([0.25, 0, -1e-40, 3])
+        yield from (np.array([magnitude], np.float32), np.array([-magnitude], np.float32))
+    yield np.array([0.25, 0, -1e-40, 3], np.float32)
 
 
 SAFE_INVERSE = FindTheBug(

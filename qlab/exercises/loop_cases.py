@@ -11,9 +11,9 @@ from qlab.views.pointer_walk import draw_walk
 
 
 def tensor(*magnitudes: float) -> Any:
-    """A super-block of real weights at each magnitude, each unlike the others."""
-    rows = qlab.data.real_weights()[: len(magnitudes), :QK_K]
-    return (rows / np.abs(rows).max(axis=1, keepdims=True) * np.float32(magnitudes)[:, None]).ravel() + 0  # no -0
+    """A super-block at each magnitude, each unlike the others, in runs that are short to print."""
+    levels = [np.roll([1, -0.5, 0.25, -0.75], n) * magnitude + 0 for n, magnitude in enumerate(magnitudes)]
+    return np.repeat(levels, QK_K // 4).astype(np.float32)
 
 
 def with_zeros(_rng: np.random.Generator) -> Iterator[Any]:

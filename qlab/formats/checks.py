@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from qlab.errors import QlabError
 from qlab.floats import Floats, f32, silently
-from qlab.formats.catalogue import FORMATS
+from qlab.formats.catalogue import FORMATS, get_format
 from qlab.formats.format import Format
 from qlab.formats.records import Blocks
 from qlab.formats.stages import LARGEST_WEIGHT
@@ -50,19 +50,32 @@ def as_weights(values: object) -> Floats:
     return as_real_array(values).astype(f32, copy=False)
 
 
+def stored_type(format: str, row_length: int) -> str:
+    """The type that rows of this length can take in place of `format`: that, its substitute, or "F16"."""
+    wanted = get_format(format)
+    choices = (FORMATS[name] for name in (wanted.name, wanted.substitute) if name)
+    return next((choice.name for choice in choices if row_length % choice.block_size == 0), "F16")
+
+
+def real_bits_per_weight(format: str, row_length: int) -> float:
+    """What a weight really costs when `format` is asked for."""
+    name = stored_type(format, row_length)
+    return FORMATS[name].bits_per_weight if name in FORMATS else 16
+
+
 def check_row_length(length: int, format: Format) -> None:
     """Blocks never straddle rows, so a row must hold a whole number of them."""
-    if length % format.block_size == 0:
-        return
-    other = FORMATS.get(format.substitute)
-    name, bits = (
-        (other.name, other.bits_per_weight) if other and length % other.block_size == 0 else ("F16", 16)
-    )
-    raise QlabError(
-        f"A row of {length} weights is not a multiple of {format.name}'s block of {format.block_size}, and "
-        f"blocks run along the last axis. llama.cpp would store such a tensor as {name}, "
-        f"at {bits:g} bits per weight instead of {format.bits_per_weight:g}."
-    )
+    if length % format.block_size:
+        # llama-quantize substitutes only for K formats. For the others it stops with an error.
+        remedy = (
+            "llama.cpp would store such a tensor as" if format.substitute else "Such a tensor has to stay"
+        )
+        raise QlabError(
+            f"A row of {length} weights is not a multiple of {format.name}'s block of {format.block_size}, "
+            f"and blocks run along the last axis. {remedy} {stored_type(format.name, length)}, at "
+            f"{real_bits_per_weight(format.name, length):g} bits per weight instead of "
+            f"{format.bits_per_weight:g}."
+        )
 
 
 def overflowed(blocks: Blocks, format: Format) -> NDArray[np.bool_]:

@@ -20,7 +20,7 @@ class Format:
     stages: stages.Stages
     code_bits: Sequence[packing.Piece]  # where each weight's code stands
     count_bits: Sequence[packing.Piece] = ()  # where each sub-block's counts stand
-    substitute: str = "F16"  # what llama.cpp uses when a row is no multiple of the block
+    substitute: str | None = None  # what llama.cpp uses when a row is no multiple of the block
 
     def __repr__(self) -> str:
         return f"{self.name}: {self.block_size} weights in {self.block_bytes} bytes"

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from qlab.floats import NEAREST_INT_LIMIT, Floats, f32, silently
 from qlab.formats import Format
@@ -65,7 +65,7 @@ class Workings:
         self.scales = format.store_scales(self.fit)
         self.blocks = format.pack(self.scales, format.pick_codes(x, self.fit, self.scales))
 
-        def calls(stage: str, symbols: str, left: Floats, right: Floats, made: object) -> Rounding:
+        def calls(stage: str, symbols: str, left: Floats, right: Floats, made: ArrayLike) -> Rounding:
             left, right = (side.reshape(-1, 16, len(self.blocks)) for side in (left, right))
             values = left / right if "/" in symbols else left * right
             fails = out_of_range(values, two_sided) & np.reshape(made, (1, 16, -1))

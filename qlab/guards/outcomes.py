@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from qlab.errors import look_up
 from qlab.floats import Floats, f32, silently
 from qlab.formats import FORMATS, QK_K, Format, QuantizedTensor, quantize
 from qlab.formats.checks import overflowed
@@ -43,6 +44,7 @@ def scaled(weights: Floats, magnitudes: NDArray[np.float64], count: int) -> Floa
 @silently
 def sweep(name: str, weights: Floats, magnitudes: NDArray[np.float64], whole: bool = True) -> Sweep:
     """Try a format or a revision on a super-block, scaled as a whole or in its first sub-block only."""
+    name = look_up("format or revision", name, {known: known for known in [*FORMATS, *REVISIONS]})
     format = FORMATS.get(name) or REVISIONS[name].format
     count = QK_K if whole else format.sub_block_size
     rows = scaled(weights, magnitudes, count)
@@ -51,7 +53,7 @@ def sweep(name: str, weights: Floats, magnitudes: NDArray[np.float64], whole: bo
     errors = np.linalg.norm(got - wanted, axis=1) / np.linalg.norm(wanted, axis=1)
     errors[~wanted.any(axis=1) & ~got.any(axis=1)] = 0
     faults[Outcome.ZERO] = errors >= 1
-    faults[Outcome.INFINITE] = overflowed(tensor.blocks, format).any(axis=1)
+    faults[Outcome.INFINITE] = np.asarray(overflowed(tensor.blocks, format).any(axis=1))
     return Sweep(np.max([outcome * found for outcome, found in faults.items()], axis=0), errors)
 
 

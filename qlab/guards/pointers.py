@@ -161,4 +161,4 @@ def encode(fit: Fitted) -> Bytes:
         raise mistake("encode takes what fit_sub_blocks returned.")
     _, walk, tile, block = fit
     walk.note(ENCODE, tile.start + block * QK_K, walk.aborts(tile, block, fitting=False))
-    return tile.blocks[block].copy()
+    return np.array(tile.blocks[block])

@@ -55,7 +55,7 @@ class Replay:
             "moved": in_same_turn(action == MOVE),
             "aborts": in_same_turn(self.events.aborts != 0),
         }
-        return np.rec.fromarrays(list(columns.values()), names=list(columns))
+        return np.rec.fromarrays(columns.values(), [(name, each.dtype) for name, each in columns.items()])
 
     @cached_property
     def lost(self) -> NDArray[np.bool_]:
@@ -99,7 +99,7 @@ def replay(x: object, revision: str | Loop, *, chunk: int | None = None) -> Repl
     events = np.rec.array(
         np.array(walk.events).view([(f, "i") for f in ("action", "line", "where", "aborts")])
     )
-    live = weights.reshape(-1, QK_K).any(axis=1)
+    live = np.asarray(weights.reshape(-1, QK_K).any(axis=1))
     return Replay(name, loop, chunk, QuantizedTensor("Q6_K", blocks), walk.assertion, events, live)
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from qlab.errors import QlabError
 from qlab.formats import FORMATS, QuantizedTensor
-from qlab.formats.checks import as_real_array
-from qlab.models.conventions import never_quantized, real_bits_per_weight, stored_transposed, stored_type
+from qlab.formats.checks import as_real_array, real_bits_per_weight, stored_type
+from qlab.models.conventions import never_quantized, stored_transposed
 from qlab.models.files import WeightFile, load
 from qlab.models.findings import KINDS, AuditedTensor, Finding, Report
 from qlab.models.marking import FORMAT_BITS, Marks

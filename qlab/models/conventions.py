@@ -1,12 +1,10 @@
-"""A tensor as llama.cpp sees it: whether it is quantized, which way round, and to what type.
+"""A tensor as llama.cpp sees it: whether it is quantized, and which way round.
 
 The rules are those of llama.cpp b9222. They take GGUF's tensor names and the usual Hugging Face ones.
 """
 
 import re
 from collections.abc import Mapping, Sequence
-
-from qlab.formats import FORMATS, get_format
 
 _KEPT_AS_FLOATS = {
     "attention mask": r"(^|\.)(attn|attention)\.(bias|masked_bias|causal_mask)$",
@@ -48,19 +46,3 @@ def stored_transposed(shapes: Mapping[str, Sequence[int]]) -> set[str]:
         if (rows < columns) if role == "mlp.c_proj" else (rows > columns):
             return set()
     return set(roles)
-
-
-def stored_type(format: str, row_length: int) -> str:
-    """The type that llama.cpp gives a matrix when asked for `format`: that, its substitute, or "F16".
-
-    llama-quantize fails instead of substituting with --pure, and for the formats with blocks of 32.
-    """
-    wanted = get_format(format)
-    choices = (FORMATS[name] for name in (wanted.name, wanted.substitute) if name in FORMATS)
-    return next((choice.name for choice in choices if row_length % choice.block_size == 0), "F16")
-
-
-def real_bits_per_weight(format: str, row_length: int) -> float:
-    """What a weight really costs when `format` is asked for."""
-    name = stored_type(format, row_length)
-    return FORMATS[name].bits_per_weight if name in FORMATS else 16

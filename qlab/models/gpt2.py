@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 from qlab.errors import QlabError, look_up
 from qlab.floats import to_float16
 from qlab.formats import FORMATS, QuantizedTensor, as_weights, quantize
+from qlab.formats.checks import stored_type
 from qlab.models.checkpoint import Config, read_config, read_tensors
-from qlab.models.conventions import never_quantized, stored_type
+from qlab.models.conventions import never_quantized
 from qlab.models.hub import download, is_downloaded
 from qlab.models.stored import blaming, type_name
 from qlab.models.vocabulary import Vocabulary

@@ -11,7 +11,7 @@ from qlab.guards.outcomes import Outcome, Sweep
 from qlab.views.palette import Role
 from qlab.views.svg import WIDTH, Canvas, Drawing, Style, number
 
-LOWEST, HIGHEST = -45, 10  # powers of ten
+LOWEST, HIGHEST = -45, 12  # powers of ten
 MAGNITUDES = np.append(0, 10.0 ** np.arange(LOWEST, HIGHEST + 0.1, 0.5))
 ZERO, LEFT, RIGHT = 96, 146, WIDTH - 124  # the column for exactly 0, and the ends of the axis
 ROW = 20
@@ -53,7 +53,7 @@ def draw_guard_map(
         y += ROW
 
     canvas.text((ZERO + LEFT - 4) / 2, y + 18, "0", "muted", anchor="middle", mono=True)
-    for power in range(LOWEST + 5, HIGHEST + 1, 5):
+    for power in range(LOWEST + 5, HIGHEST, 5):
         canvas.line(_x(power), y, _x(power), y + 5, "muted")
         canvas.text(_x(power), y + 18, f"1e{power}" if power else "1", "muted", anchor="middle", mono=True)
     canvas.text((LEFT + RIGHT) / 2, y + 38, f"The largest magnitude in {what}", "muted", anchor="middle")
@@ -69,5 +69,5 @@ def draw_guard_map(
 def _draw_band(canvas: Canvas, left: float, right: float, y: float, outcome: Outcome) -> None:
     word, role, style = LOOKS[outcome]
     canvas.rect(left, y + 1, right - left, ROW - 3, role, style)
-    if right - left > 6.3 * len(word) + 4:
-        canvas.text((left + right) / 2, y + 14, word, role if style == "tint" else "ink", anchor="middle")
+    if right - left > 6.3 * len(word) + 8:
+        canvas.text(left + 4, y + 14, word, role if style == "tint" else "ink")

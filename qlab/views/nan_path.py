@@ -61,7 +61,7 @@ def _columns(run: Replay, work: Workings, abort: int | None) -> list[Column]:
         return [*values[:j], "abort", *[""] * (15 - j)]
 
     guarded = work.guarded_sub_blocks.tolist()
-    sum_xl, sum_ll = (unless(guarded, "guard", sums.tolist()) for sums in work.winning_sums())
+    sum_xl, sum_ll = (unless(guarded, "skipped", sums.tolist()) for sums in work.winning_sums())
     decoded = run.tensor.dequantize().reshape(16, 16)[range(16), abs(work.x).argmax(axis=0)]
     return [
         Column(PEAKS, 26, "peak", "weights", work.peaks.tolist()),
@@ -107,7 +107,7 @@ def _draw_hub(canvas: Canvas, work: Workings, step: int, guarded: bool) -> None:
         else:
             canvas.rect(HUB + 1, y + 1, 88, 26, "grid", "outline")
     if step >= ISCALE and not guarded:
-        canvas.text(HUB + 45, MIDDLE - 4, "↓ −128 ÷", "muted", anchor="middle")
+        canvas.text(HUB + 45, MIDDLE - 4, "↓ −128 ÷ that", "muted", anchor="middle")
     for middle in range(TOP + ROW // 2, TOP + 16 * ROW, ROW):
         if step >= MAX_SCALE:
             canvas.line(298 + CELL, middle, HUB, MIDDLE - 44)
@@ -127,7 +127,7 @@ def _story(run: Replay, work: Workings, step: int, skipped: bool) -> tuple[str, 
     if step == FIT:
         story = "Each scale is sum_xl ÷ sum_ll, from the best of 19 trials."
         if guarded := work.guarded_sub_blocks.sum():
-            story += f" {guarded} of 16 take the sub-block guard instead, which gives a scale of 0."
+            story += f" {guarded} of 16 skip the trials, by a guard on their peak, and get a scale of 0."
         if faulty := [j for j, scale in enumerate(work.fit.scale.tolist()) if math.isnan(scale)]:
             sums = " ÷ ".join(number(each[faulty[0]]) for each in work.winning_sums())
             story += f" In sub-block {faulty[0]}, that is {sums} = NaN."

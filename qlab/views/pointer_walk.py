@@ -40,7 +40,7 @@ def draw_walk(run: Replay, weights: Floats, moment: int = -1, picked: int | None
     y = _draw_source(canvas, run, int(so_far.line[-1]) if len(so_far) else 0)
     story, role = _story(run, so_far, written, x)
     below = canvas.paragraph(490, 2, story, role)
-    verdict = f"In the end, {run.lost.sum()} of {run.live.sum()} live super-blocks are lost."
+    verdict = f"In all: {run.lost.sum()} of {run.live.sum()} live super-blocks lost."
     verdict += " A debug build aborts." * bool(run.assertion)
     sound = not run.lost.any() and not run.assertion
     below = canvas.paragraph(490, max(below + 8, y - 44), verdict, "sound" if sound else "fault", bold=True)
@@ -124,7 +124,7 @@ def _draw_memory(
             canvas.line(left, y - 2, left, lower + BOX + 38, "ink", dashed=True)
             canvas.text(left + 4, lower + BOX + 36, f"call {block // run.chunk}", "muted")
         if picked is not None:
-            word = "zero" if run.live[block] else "restore"
+            word = "zero it" if run.live[block] else "restore"
             canvas.rect(left + 3, y - 48, PITCH - 6, 20, "muted", "outline")
             canvas.text(left + PITCH / 2, y - 33, word, "muted", anchor="middle")
             canvas.pickable(f"zero or restore {block}", left + 3, y - 48, PITCH - 6, 20)
