@@ -4,7 +4,9 @@ The pages mirror the repository's layout. Any file that a page links to comes al
 """
 
 import argparse
+import base64
 import html
+import io
 import os
 import re
 import shutil
@@ -13,12 +15,16 @@ from urllib.parse import quote, unquote, urlsplit
 
 import nbformat
 from bs4 import BeautifulSoup
+from matplotlib.font_manager import FontProperties
+from matplotlib.mathtext import math_to_image
 from nbconvert import HTMLExporter
 from nbconvert.filters import markdown2html
 from pygments.formatters import HtmlFormatter
 
 ROOT = Path(__file__).parent.parent
 PICTURES = (".png", ".jpg", ".gif", ".svg")
+FORMULA = re.compile(r"(\$\$?)([^$]+)\1")
+GROUP = r"\{(?:[^{}]|\{[^{}]*\})*\}"
 STYLE = """
 :root { color-scheme: only light }
 body { font: 17px/1.55 system-ui, sans-serif; color: #1f2328; }
@@ -30,6 +36,7 @@ pre, code { font: 14px/1.45 Menlo, Consolas, "DejaVu Sans Mono", monospace }
 pre { overflow-x: auto; margin: 0; padding: .6em }
 .highlight { margin: .8em 0 }
 .output_area { margin: .8em 0 }
+.output_html pre { white-space: pre-wrap }
 .prompt, .anchor-link { display: none }
 table { border-collapse: collapse; display: block; overflow-x: auto }
 th, td { border: 1px solid #d0d5db; padding: .3em .7em; text-align: left }
@@ -79,6 +86,24 @@ def _add_anchors(page: BeautifulSoup) -> None:
         heading.insert(0, page.new_tag("span", id=slug))
 
 
+def _formula(match: re.Match[str]) -> str:
+    """TeX as a picture, where Jupyter would load MathJax."""
+    tex = " ".join(html.unescape(match[2]).split())
+    # matplotlib has no underbrace, so the label goes under a rule.
+    plain = re.sub(rf"\\underbrace({GROUP})_({GROUP})", r"\\underset\2{\\underline\1}", tex)
+    picture = io.BytesIO()
+    depth = math_to_image(f"${plain}$", picture, FontProperties(size=13), format="svg")
+    source = f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
+    style = "display:block;margin:1em auto" if match[1] == "$$" else f"vertical-align:{-depth:.1f}pt"
+    return f'<img src="{source}" alt="{html.escape(tex)}" style="{style}">'
+
+
+def _draw_formulas(page: BeautifulSoup) -> None:
+    for text in page.find_all(string=FORMULA):
+        if text.find_parent(class_="text_cell_render") and not text.find_parent(["code", "pre"]):
+            text.replace_with(BeautifulSoup(FORMULA.sub(_formula, html.escape(text)), "html.parser"))
+
+
 def _relink(page: BeautifulSoup, source: Path, root: Path) -> list[Path]:
     """Point local links at their pages, and return what they lead to."""
     targets = []
@@ -116,6 +141,7 @@ def build(folder: Path, root: Path = ROOT) -> None:
             continue
         page = BeautifulSoup(render(root / source), "html.parser")
         _add_anchors(page)
+        _draw_formulas(page)
         pending += _relink(page, source, root)
         titles[source] = page.h1.get_text() if page.h1 else source.name
         _write(page_of(source), folder, titles[source], page)
