@@ -31,6 +31,7 @@ class Case(NamedTuple):
     keys: Sequence[str] = ("ArrowRight", "ArrowLeft")  # pressed in turn; each must change the picture
 
 
+BACK = "ArrowLeft", "ArrowRight"
 NUDGE = "Shift+ArrowUp", "Shift+ArrowDown"
 CASES = [
     Case("Block editor, Q4_0: move the peak", "BlockEditor(None, 'Q4_0')", "weight 1", NUDGE),
@@ -38,6 +39,16 @@ CASES = [
     Case("Float bits: flip one", "FloatBits()", "bit 24", ["Space"]),
     Case("Scale search: next trial", "ScaleSearch()", "Trial"),
     Case("Scale search: edit a weight", "ScaleSearch()", "weight 1", NUDGE),
+    Case("NaN's path: previous step", "NanPath(np.zeros(256), 'unguarded')", "Step", BACK),
+    Case("NaN's path: edit a weight", "NanPath()", "weight 1", NUDGE),
+    Case("Pointer walk: previous step", "PointerWalk()", "Step", BACK),
+    Case("Guard map: magnitude", "GuardMap()", "Magnitude"),
+    Case("Lane stepper: next step", "LaneStepper()", "Step"),
+    Case("Lane stepper: edit a weight", "LaneStepper(step=-1)", "weight 1", NUDGE),
+    Case("NEON beside SVE: next step", "NeonBesideSve()", "Step"),
+    Case("Pipes: next kernel", "Pipes()", "Kernel", ["ArrowDown", "ArrowUp"]),
+    Case("Throughput: threads", "Throughput()", "Threads"),
+    Case("Audit browser: next finding", "AuditBrowser(np.logspace(-20, 10, 2048))", "Finding"),
 ]
 
 FLOOR = """
