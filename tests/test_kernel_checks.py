@@ -23,7 +23,7 @@ def picture_of(name, words):
         ("neon_kernel", "The rest are at", "never gets weights 16–31 of block 0"),
         ("neon_kernel", "scale of their own", "never gets the activations' scale"),
         ("neon_kernel", "carry into", "products of blocks 0–1 meet scales of block 1"),
-        ("sve_kernel", "offset of 8", "Lane 0 takes weight 0 of block 0 as 8, but its level is 0"),
+        ("sve_kernel", "offset of 8", "Lane 0 takes weight 0 of block 0 as 13, but its level is 5"),
         ("sve_kernel", "need the activations", "weights 16–19 of block 0 by activations 0–3 of block 0"),
         ("some_models_only", "Rounding the count", "reads past the end"),
         ("balanced_tests", "The low nibbles are right", "vdotq_s32. Lane 0 is the first that is wrong"),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from qlab.exercises.kinds import Case
-from qlab.formats import QuantizedTensor, from_bytes, get_format, quantize
+from qlab.formats import QuantizedTensor, quantize
 from qlab.kernels import matmul, trace
 from qlab.kernels.suspects import allowed_error, find_suspect
 from qlab.simd import VECTOR_LENGTHS, KernelError
@@ -65,23 +65,28 @@ def as_a_kernel(
 def operand_pairs(
     rng: np.random.Generator, format: str, rows: tuple[int, int] = (1, 1)
 ) -> Iterator[tuple[QuantizedTensor, QuantizedTensor]]:
-    """Ordinary rows of one, two and three blocks, and then awkward ones."""
-    sides = [(name, (count,) * (rows != (1, 1))) for name, count in zip((format, "Q8_0"), rows, strict=True)]
+    """Rows of one, two and three blocks in round numbers, which read well; then ordinary and awkward ones."""
+    shapes = [(count,) * (rows != (1, 1)) for count in rows]
 
-    def random(*sizes: float) -> Any:
-        """Blocks of about these sizes."""
-        spread = np.repeat(sizes, 32)
-        return tuple(quantize(rng.normal(size=(*lead, len(spread))) * spread, name) for name, lead in sides)
+    def pair(w: Any, a: Any) -> tuple[QuantizedTensor, QuantizedTensor]:
+        """From values by block, of which the first rows of a tile's worth are taken."""
+        w, a = (
+            values[: max(shape, default=1)].reshape(*shape, -1)
+            for values, shape in zip((w, a), shapes, strict=True)
+        )
+        return quantize(w, format), quantize(a, "Q8_0")
 
-    yield from (random(1), random(1, 2), random(2, 1, 3), random(1, 2, 1, 3, 2, 1, 2, 3))
-    yield from (random(0, 1, 2), random(1, 0, 2), random(2, 1, 0), random(1e-3, 2e-3, 1e-3, 3e-3, 1e-3))
-    # Every code at its most negative, which overflows a sum that is kept in 16 bits.
-    blocks = {"Q4_0": b"\x00\x3c" + bytes(16), "Q8_0": b"\x00\x3c" + b"\x81" * 32}
-    w, a = (
-        from_bytes(blocks[get_format(name).name] * 2 * max(lead, default=1), name, (*lead, 64))
-        for name, lead in sides
-    )
-    yield w, a
+    def whole(peak: int, scales: list[float]) -> Any:
+        levels = rng.integers(-7, 8, (max(rows), len(scales), 32))
+        levels[..., 5] = peak
+        return levels * np.array(scales)[:, None]
+
+    peak = -8 if format == "Q4_0" else -127
+    for n in 1, 2, 3:
+        yield pair(whole(peak, [0.5, 2, 1][:n]), whole(127, [4, 2, 0.5][:n]))
+    for sizes in [1, 2, 1, 3, 2, 1, 2, 3], [0, 1, 2], [1, 0, 2], [2, 1, 0], [1e-3, 2e-3, 1e-3, 3e-3, 1e-3]:
+        yield pair(*rng.normal(size=(2, max(rows), len(sizes), 32)) * np.array(sizes)[:, None])
+    yield pair(*np.full((2, max(rows), 2, 32), -1.0))  # the largest products, which overflow a 16-bit sum
 
 
 @contextmanager

@@ -124,7 +124,7 @@ def _misscaled(trace: Trace, scalings: list[Meeting]) -> Iterator[Suspect]:
 
 def _levels(row: Row) -> Array:
     tensor = from_bytes(row.data.tobytes(), row.format, (len(row), 32))
-    return np.asarray(tensor.codes(), int) - get_format(row.format).zero_code
+    return np.asarray(tensor.codes().astype(int) - get_format(row.format).zero_code)
 
 
 def _misread(trace: Trace, products: list[Meeting]) -> Iterator[Suspect]:

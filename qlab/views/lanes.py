@@ -65,7 +65,9 @@ def draw_trace(trace: Trace) -> Drawing:
     if beyond := trace.bytes_past_end:
         warnings.append(f"It reads {beyond} bytes past the end of a row.")
     y = canvas.paragraph(0, y, "\n".join(warnings), "warning")
-    cut = " Only the first 32 bytes of each register are shown." * (trace.vl > 256)
+    cut = " Only the first 32 bytes of each register are shown." * any(
+        getattr(step.result, "length", 0) > 256 for step in steps[:FIRST_STEPS]
+    )
     advice = f"{len(trace):,} steps with the bookkeeping.{cut} qlab.widgets.LaneStepper(trace) has them all."
     canvas.paragraph(0, y, advice, "muted")
     return canvas.drawing(

@@ -55,7 +55,7 @@ class Lanes(NamedTuple):
         return LEFT + column * width + 1, y + line * ROW + 1, width - 2, ROW - 2
 
     def lane_at(self, byte: int) -> int:
-        return min(byte // max(self.size, 1), len(self.texts) - 1)
+        return byte // max(self.size, 1) % len(self.texts)
 
     def shown(self, byte: int, window: int = WINDOW) -> range:
         """The lanes of the window that holds this byte."""
