@@ -207,3 +207,9 @@ def test_the_capstone_takes_other_approaches():
 def test_the_capstone_is_not_passed_by_skipping_work_on_long_rows():
     result = qlab.check("beat_dotprod", lambda n, x, y: KERNELS["neon_dotprod"](n // 2 if n > 8 else n, x, y))
     assert "not on the long ones" in result.message
+
+
+def test_a_failed_capstone_shows_the_pipes_if_slow_and_the_trace_if_wrong():
+    assert qlab.check("beat_dotprod", KERNELS["neon"]).picture.cycles == 5.5
+    for mistake in qlab.exercises.EXERCISES["beat_dotprod"].mistakes[:3]:
+        assert "your own trace" in qlab.check("beat_dotprod", mistake.answer).picture.svg

@@ -83,7 +83,7 @@ def test_the_timed_loops_really_multiply(format, rng):
 
 
 def test_the_experiment_holds_one_matrix_at_a_time():
-    size = SIZES[4]
+    size = SIZES[5]
     next(measure(1, SIZES[:1]))  # compiles
     tracemalloc.start()
     timings = list(measure(3, [size, size]))

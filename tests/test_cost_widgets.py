@@ -51,8 +51,8 @@ def test_the_gain_fades_with_threads_and_returns_with_bandwidth():
     panel.refit()
     assert gain(panel) == many
     panel.model.value = "roofline"
-    assert (panel.bandwidth.value, gain(panel)) == (152, 1)
-    assert "sve256 21.7" in panel.drawing.summary  # 152 GB/s over 7.02 GB
+    assert (panel.bandwidth.value, gain(panel)) == (150, 1)
+    assert "sve256 21.4" in panel.drawing.summary  # 150 GB/s over 7.02 GB
 
 
 def test_the_throughput_draws_at_every_extreme():

@@ -4,7 +4,8 @@ def test_the_speedup_widgets_answer_mouse_and_keyboard(lab):
 
     pipes = notebook.panel("Pipes")
     pipes.control("Kernel").focus()
-    keyboard.press("ArrowDown")
+    for key in ("Space", "ArrowDown", "Enter"):
+        keyboard.press(key, delay=300)
     pipes.wait_for("neon_dotprod, Q4_0, neoverse-v1: 3.50 cycles")
     pipes.choose("Kernel", "sve256")
     pipes.choose("Format", "Q8_0")
@@ -27,15 +28,15 @@ def test_the_speedup_widgets_answer_mouse_and_keyboard(lab):
     model.control("Threads").focus()
     keyboard.press("ArrowRight")
     model.wait_for("threads = 9:")
-    keyboard.press("End")
+    model.control("Threads").drag_to(model.frame, target_position={"x": 810, "y": 5})
     model.wait_for("threads = 64:")
     model.choose("Model", "roofline")
-    model.wait_for("neon 21.7, neon_dotprod 21.7, sve256 21.7")
+    model.wait_for("neon 21.4, neon_dotprod 21.4, sve256 21.4")
     with model.repainting():
         model.control("Bandwidth, GB/s").drag_to(model.frame, target_position={"x": 810, "y": 5})
-    assert "21.7" not in model.summary
+    assert "21.4" not in model.summary
     model.click("Fitted bandwidth")
-    model.wait_for("sve256 21.7")
+    model.wait_for("sve256 21.4")
     model.choose("Core", "neoverse-n1 (Graviton2)")
     model.wait_for("no SVE")
     assert not model.layout_faults()

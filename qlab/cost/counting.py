@@ -20,7 +20,9 @@ def count_instructions(trace: Trace) -> Counter[Instruction]:
         step = first.get(getattr(value, "origin", None))
         return step if step is None or step.intrinsic.instructions else register(step.operands[0])
 
-    last_use: dict[Step | None, Step | None] = {register(value): step for step in steps for value in step.operands}
+    last_use: dict[Step | None, Step | None] = {
+        register(value): step for step in steps for value in step.operands
+    }
     last_use |= {register(value): None for value in trace.outputs}
     counts: Counter[Instruction] = Counter()
     broadcast = set()

@@ -16,8 +16,8 @@ from qlab.simd.arithmetic import every_float16
 from qlab.simd.loops import Array
 
 FORMATS = tuple(BLOCK_BYTES)
-SIZES = tuple(64 * 1024 * 4**k for k in range(7))  # of the matrix, in bytes: 64 KiB to 256 MiB
-ROW_LENGTH = 1024
+SIZES = tuple(32 * 1024 * 4**k for k in range(7))  # of the matrix, in bytes: 32 KiB to 128 MiB
+ROW_LENGTH = 512
 MOST_THREADS = 16  # the smallest float32 matrix has no more rows
 WEIGHTS_PER_TRIAL = 1 << 26  # on each thread: some milliseconds of work
 TRIALS = 5

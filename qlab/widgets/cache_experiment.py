@@ -11,7 +11,7 @@ from qlab.widgets.panel import Panel
 
 
 class CacheExperiment(Panel):
-    """Measure takes a few seconds and 300 MB. `.timings` holds what it found."""
+    """Measure takes a few seconds and 140 MB. `.timings` holds what it found."""
 
     def __init__(self) -> None:
         self.timings: list[Timing] = []

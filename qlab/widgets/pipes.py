@@ -38,14 +38,14 @@ class Pipes(Panel):
             options.append((f"{chosen.name} (yours)", chosen))
         self.kernel = Dropdown(options=options, value=chosen, description="Kernel", layout={"width": "220px"})
         self.format, self.core = format_and_core(format, core)
+        self._cached = functools.cache(_drawing)
         super().__init__([self.kernel, self.format, self.core])
 
     def draw(self) -> Drawing:
-        return _picture(self.kernel.value, self.format.value, self.core.value)
+        return self._cached(self.kernel.value, self.format.value, self.core.value)
 
 
-@functools.lru_cache(64)
-def _picture(kernel: Kernel, format: str, core: str) -> Drawing:
+def _drawing(kernel: Kernel, format: str, core: str) -> Drawing:
     try:
         return draw_pipes(kernel_cost(kernel, format, core))
     except KernelError:

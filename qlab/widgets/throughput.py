@@ -29,8 +29,9 @@ class Throughput(Panel):
         self.when(self.model, self.refit)
 
     def refit(self) -> None:
-        """Put the bandwidth back to the model's own."""
-        self.bandwidth.value = round(self._fits[self.model.value].parameters["bandwidth"])
+        """Put the bandwidth back to the model's own, or as near as the slider goes."""
+        fitted, step = self._fits[self.model.value].parameters["bandwidth"], self.bandwidth.step
+        self.bandwidth.value = step * round(fitted / step)
 
     def draw(self) -> Drawing:
         core, format, fitted = CORES[self.core.value], self.format.value, self._fits[self.model.value]
