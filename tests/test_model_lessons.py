@@ -6,7 +6,7 @@ import pytest
 from qlab.lessons import LESSONS
 
 # Their figures pass through float32 BLAS, so each asserts its claim within a tolerance instead.
-VARY_WITH_BLAS = {"10": ["l10-26"], "11": ["l11-01", "l11-07", "l11-09", "l11-11", "l11-15", "l11-23"]}
+VARY_WITH_BLAS = {"10": ["l10-26"], "11": ["l11-01", "l11-07", "l11-09", "l11-11", "l11-15", "l11-24"]}
 
 
 @pytest.mark.parametrize("lesson", VARY_WITH_BLAS)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from tools.programs import program
 
 # Batches this small never reach BLAS, so llama.cpp uses its dot kernels, on 8-bit activations.
-DOT_KERNELS = ("-b", "128", "-ub", "16")
+# Its threads spin while they wait for each other, so on a busy machine one is far quicker than two.
+DOT_KERNELS = ("-b", "128", "-ub", "16", "-t", "1")
 
 
 class Estimate(NamedTuple):
@@ -27,7 +28,7 @@ def _run(name: str, *arguments: object) -> str:
 
 
 def llama_perplexity(model: Path, text: Path, chunks: int, *options: str) -> Estimate:
-    log = _run("llama-perplexity", "-m", model, "-f", text, "-c", 128, "--chunks", chunks, "-t", 2, *options)
+    log = _run("llama-perplexity", "-m", model, "-f", text, "-c", 128, "--chunks", chunks, *options)
     found = re.search(r"([\d.]+) seconds per pass.*PPL = (\S+) \+/- (\S+)", log, re.DOTALL)
     if found is None:  # it exits with 0 even when it has scored nothing
         raise RuntimeError(f"llama-perplexity gave no estimate:\n{log}")

@@ -7,7 +7,6 @@ import shlex
 import subprocess
 import sys
 
-import gguf
 import nbformat
 import pytest
 
@@ -80,16 +79,9 @@ def test_others_of_the_family_on_an_awkward_text(tmp_path, shape):
     model = qlab.load_model(write_folder(tmp_path, **shape))
     text = "naïve  \t“café” <|endoftext|> \\n 1,024 it's\n\n" * 20
     (tmp_path / "text").write_bytes(text.encode())
-    theirs = llama_perplexity(file := model.write_gguf(tmp_path / "f32.gguf"), tmp_path / "text", 3)
-    assert qlab.perplexity(text, model=model, chunks=3).value == pytest.approx(theirs.value, rel=0.001)
-    for format in ("Q4_K", "Q6_K"):
-        types = {
-            t.name: t.tensor_type.name
-            for t in gguf.GGUFReader(llama_quantize(file, format, "--pure")).tensors
-        }
-        assert model.quantized(format).formats == {
-            name: kind for name, kind in types.items() if kind != "F32"
-        }
+    for each in (model, model.quantized("Q4_K")):  # rows of 64 get Q5_0, and rows of 48 get F16
+        theirs = llama_perplexity(written(each, tmp_path / "text"), tmp_path / "text", 3, "-t", "1")
+        assert qlab.perplexity(text, model=each, chunks=3).value == pytest.approx(theirs.value, rel=0.001)
 
 
 def test_lesson_11_tells_the_truth_about_llama_cpp(original):
