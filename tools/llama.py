@@ -18,24 +18,30 @@ class Estimate(NamedTuple):
     pass_seconds: float  # its own timing of the first batch, without loading
 
 
-def _run(name: str, *arguments: object) -> str:
+def run(name: str, *arguments: object) -> str:
+    """All that the program prints."""
     command = [program(name), *map(str, arguments)]
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
+    done = subprocess.run(command, input=b"", stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
     log = done.stdout.decode(errors="replace")
     if done.returncode:
         raise RuntimeError(f"{name} failed:\n{log}")
     return log
 
 
+def estimate(*arguments: object) -> Estimate:
+    """Run llama-perplexity. It exits with 0 even when it has scored nothing."""
+    for _ in range(6):  # on a busy machine it can exit before its logging thread has printed the result
+        log = run("llama-perplexity", *arguments)
+        if found := re.search(r"([\d.]+) seconds per pass.*PPL = (\S+) \+/- (\S+)", log, re.DOTALL):
+            return Estimate(float(found[2]), float(found[3]), float(found[1]))
+    raise RuntimeError(f"llama-perplexity gave no estimate:\n{log}")
+
+
 def llama_perplexity(model: Path, text: Path, chunks: int, *options: str) -> Estimate:
-    log = _run("llama-perplexity", "-m", model, "-f", text, "-c", 128, "--chunks", chunks, *options)
-    found = re.search(r"([\d.]+) seconds per pass.*PPL = (\S+) \+/- (\S+)", log, re.DOTALL)
-    if found is None:  # it exits with 0 even when it has scored nothing
-        raise RuntimeError(f"llama-perplexity gave no estimate:\n{log}")
-    return Estimate(float(found[2]), float(found[3]), float(found[1]))
+    return estimate("-m", model, "-f", text, "-c", 128, "--chunks", chunks, *options)
 
 
 def llama_quantize(source: Path, format: str, *options: str) -> Path:
     result = source.with_name("theirs.gguf")
-    _run("llama-quantize", *options, source, result, format, 2)
+    run("llama-quantize", *options, source, result, format, 2)
     return result

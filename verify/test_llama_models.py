@@ -15,8 +15,7 @@ from benchmarks.perplexity import peak_megabytes
 from qlab.data import FOLDER
 from qlab.lessons import LESSONS
 from tests.tiny_gpt2 import write_folder
-from tools.llama import DOT_KERNELS, llama_perplexity, llama_quantize
-from tools.programs import program
+from tools.llama import DOT_KERNELS, estimate, llama_perplexity, llama_quantize, run
 
 TEXT = FOLDER / "text.txt"
 FORMATS = ["Q8_0", "Q4_0", "Q4_K", "Q6_K"]
@@ -84,23 +83,18 @@ def test_others_of_the_family_on_an_awkward_text(tmp_path, shape):
         assert qlab.perplexity(text, model=each, chunks=3).value == pytest.approx(theirs.value, rel=0.001)
 
 
-def test_lesson_11_tells_the_truth_about_llama_cpp(original):
+def test_lesson_11_tells_the_truth_about_llama_cpp(original, monkeypatch):
     prose = "\n".join(cell.source for cell in nbformat.read(LESSONS["11"], 4).cells)
     model = qlab.load_model().quantized("Q4_0", overrides={"token_embd.weight": "Q6_K"})
     file = model.write_gguf(original.with_name("model-Q4_0.gguf"))
     file.with_name("story.txt").write_text(qlab.data.lesson_text())
-    logs = []
-    for line in re.findall(r"^llama-.*", prose, re.MULTILINE):
-        name, *arguments = shlex.split(line)
-        command = [program(name), *arguments]
-        done = subprocess.run(
-            command, cwd=file.parent, stdin=subprocess.DEVNULL, capture_output=True, check=True
-        )
-        logs.append((done.stdout + done.stderr).decode(errors="replace"))
-    theirs = float(re.search(r"PPL = (\S+)", logs[0])[1])
+    monkeypatch.chdir(file.parent)
+    scoring, completing = map(shlex.split, re.findall(r"^llama-.*", prose, re.MULTILINE))
+    assert scoring[0] == "llama-perplexity"
+    theirs = estimate(*scoring[1:]).value
     assert theirs == pytest.approx(float(re.search(r"a perplexity of \*\*([\d.]+)", prose)[1]), rel=0.001)
     assert theirs == pytest.approx(qlab.perplexity(model=model, chunks=8).value, rel=0.001)
-    assert re.search(r"The ferry to the island\W+\w+", logs[1])
+    assert re.search(r"The ferry to the island\W+\w+", run(*completing, "-t", 1))
     assert 1.01 < llama_perplexity(file, TEXT, 8, *DOT_KERNELS).value / theirs < 1.1
 
 
