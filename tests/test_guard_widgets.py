@@ -31,6 +31,9 @@ def test_the_nan_arises_one_step_after_the_inf():
     for step in range(path.stepper.count):
         path.stepper.value = step
         seen.append((words(path).count("-Inf"), words(path).count("NaN")))
+    path.stepper.value = 2
+    assert "NaN" not in path.drawing.summary
+    path.stepper.value = step
     assert seen == [(0, 0), (0, 0), (0, 0), (1, 0), (1, 16), (1, 16)]
     path.build.value = "release"
     path.stepper.forward.click()
@@ -67,6 +70,7 @@ def test_zeroing_and_threads_change_what_is_lost():
     weights = with_zeros()
     walk = PointerWalk(weights, "zero_guard", chunk=4)
     assert words(walk).count("lost") == 6
+    assert walk.threads.index == 0  # a menu whose value is None shows a blank
     walk.threads.label = "many"
     assert words(walk).count("lost") == 2
     walk.pick("zero or restore 0")
@@ -94,6 +98,23 @@ def test_the_stepper_shows_the_learners_own_lines():
         assert words(walk)
     walk.loop.label = "pointer_fix"
     assert "0 of 11" in walk.drawing.summary
+
+
+def test_a_live_super_block_that_takes_the_guard_is_not_passed_over():
+    weights = with_zeros()
+    assert "guard" not in PointerWalk(weights).drawing.summary
+    weights[0, :QK_K] *= 1e-20
+    assert "The guard reads 1 and writes zeros" in PointerWalk(weights).drawing.summary
+
+
+@pytest.mark.parametrize(
+    ("tiny", "count", "reason"),
+    [(1e-25, 256, "was 0"), (1e-35, 16, "1e-30 guard"), (1e-20, 16, "is 1e-20"), (1e-25, 1, "is 0.5")],
+)
+def test_each_near_miss_of_the_guards_gets_its_own_reason(tiny, count, reason):
+    result = qlab.check("past_the_guard", np.r_[np.full(count, tiny), np.full(QK_K - count, 0.5)])
+    assert reason in result.message
+    assert "max_scale" in result.picture.svg
 
 
 def test_a_loop_that_fails_or_does_nothing_gets_a_message():

@@ -29,6 +29,7 @@ def test_the_reader_types_the_missing_line_and_the_stepper_shows_it(lab):
     notebook = lab.open("05_the_missing_pointer")
     walk = notebook.panel("PointerWalk")
     walk.wait_for("6 of 11 live")
+    expect(walk.control("Threads").locator("option:checked")).to_have_text("one")
     walk.choose("Threads", "many")
     walk.wait_for("2 of 11 live")
     walk.pick("zero or restore 0")

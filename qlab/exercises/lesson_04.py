@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-import qlab
 from qlab.exercises import Implement, Mistake, Predict
 
 PASSES_THE_ASSERTION = Predict(
@@ -22,28 +21,25 @@ PASSES_THE_ASSERTION = Predict(
         Mistake({"-5e6", "-inf", "nan"}, "NaN is not above the limit, but it is not at or below it either."),
         Mistake({"-5e6"}, "Infinities compare as you would expect. Only NaN is odd."),
         Mistake({"nan"}, "An assertion passes when its comparison is true, and a NaN makes `<=` false."),
+        Mistake({"5e6", "inf", "nan"}, "Those are the ones that it stops. Which get through?"),
+        Mistake(set(), "They are all out of the trick's range, but the assertion tests less than that."),
     ],
 )
-
-
-def _one_live_weight(_guess: object) -> Any:
-    return qlab.replay(np.r_[0.5, np.zeros(255)], "unguarded")
 
 
 ONE_LIVE_WEIGHT = Predict(
     "one_live_weight",
     minutes=3,
     answer=0,
-    picture=_one_live_weight,
     hints=["Fifteen scales are zero. What is `max_scale`?", "A NaN needs both a zero and an Inf."],
     reasoning=(
-        "One live weight gives one scale that is not zero, so `iscale` is finite, and a finite number "
+        "That weight gives one scale that is not zero, so `iscale` is finite, and a finite number "
         "times 0 is 0. Zero sub-blocks are harmless until all sixteen are zero."
     ),
     mistakes=[
         Mistake(15, "Fifteen scales are zero, but what are they multiplied by?"),
         Mistake(16, "That is what happens when `max_scale` is zero. Is it zero here?"),
-        Mistake(1, "The live sub-block has an ordinary scale."),
+        Mistake(1, "The sub-block with the 0.5 has an ordinary scale."),
     ],
 )
 
@@ -73,7 +69,7 @@ def _scales(rng: np.random.Generator) -> Iterator[Any]:
 
     yield from (ordinary(), -ordinary(), ordinary() * np.float32(1e-9), np.zeros(16, np.float32))
     yield np.array([0.25, 0.125, -0.0625] + [0] * 13, np.float32)
-    yield np.array([-0.5, 0.5] + [0.125] * 14, np.float32)
+    yield np.array([-0.5, 0.5] + [0.125, -0.125] * 7, np.float32)
 
 
 GUARDED_COUNTS = Implement(
@@ -84,7 +80,7 @@ GUARDED_COUNTS = Implement(
     hints=["`scales[np.abs(scales).argmax()]` keeps the sign.", "Test `max_scale` before you divide by it."],
     reasoning=(
         "The division is the only step that can go wrong, so the guard tests its divisor and nothing else. "
-        "The peak becomes -128, and a scale of the opposite sign could become +128, which no byte holds."
+        "The peak becomes -128, and a scale of the opposite sign could become +128, so it is capped."
     ),
     mistakes=[
         Mistake(
@@ -93,6 +89,14 @@ GUARDED_COUNTS = Implement(
         Mistake(
             lambda s: guarded_counts(s) * s.all(),
             "Your guard fires when any scale is zero. That wipes out the others, which were fine.",
+        ),
+        Mistake(
+            lambda s: guarded_counts(s) * (_peak(s) > 0),
+            "Your guard fires on a negative `max_scale`, which is as good a divisor as a positive one.",
+        ),
+        Mistake(
+            lambda s: guarded_counts(s) * (abs(_peak(s)) > 1e-8),
+            "Your guard fires on scales that are small but not zero. The division can cope with these.",
         ),
         Mistake(
             lambda s: _counts(s, np.abs(s).max() or 1),

@@ -18,6 +18,7 @@ POINTER_POSITION = Predict(
     reasoning="Three moves take `x` to weight 768, and `x[5]` is five further on. Reads never move it.",
     mistakes=[
         Mistake(768, "That is where `x` points. The index counts on from there."),
+        Mistake(776, "Only `+=` moves `x`. Reading through it does not."),
         Mistake(5, "An index counts from where `x` points now, not from the start of the tensor."),
         Mistake(8, "`QK_K` is 256, and the pointer counts weights, not super-blocks."),
     ],
@@ -122,6 +123,10 @@ LOST_BLOCKS = Implement(
             lambda zero, chunk: lost_blocks(zero, chunk) & np.roll(zero, 1),
             "You lose only the super-block after a zero one. The pointer never gets unstuck within a call.",
         ),
+        Mistake(
+            lambda zero, chunk: np.flatnonzero(lost_blocks(zero, chunk)),
+            "Those are the right indices. Return a True or False for every super-block instead.",
+        ),
     ],
 )
 
@@ -134,7 +139,14 @@ def _zeros_end_a_call() -> Any:
 
 def _why_threads_agree(weights: Any) -> str | None:
     one, many = (int(qlab.replay(weights, "zero_guard", chunk=chunk).lost.sum()) for chunk in (None, 4))
-    return None if one and not many else f"One thread loses {one} super-blocks, and many threads lose {many}."
+    if many:
+        return f"Chunks of 4 lose {many} of your super-blocks: each follows zeros in its own call."
+    return None if one else "One thread loses nothing either: no live super-block comes after one of zeros."
+
+
+def _where_it_loses(weights: Any) -> Any:
+    many = qlab.replay(weights, "zero_guard", chunk=4)
+    return many if many.lost.any() else qlab.replay(weights, "zero_guard")
 
 
 WORKS_ON_MY_MACHINE = BreakIt(
@@ -142,7 +154,7 @@ WORKS_ON_MY_MACHINE = BreakIt(
     minutes=5,
     answer=_zeros_end_a_call,
     judge=_why_threads_agree,
-    picture=lambda weights: qlab.replay(weights, "zero_guard", chunk=4),
+    picture=_where_it_loses,
     hints=["A stalled pointer harms only what comes later in the same call."],
     reasoning=(
         "A zero super-block at the very end of a call has nothing after it to harm. With one thread the "

@@ -7,8 +7,10 @@ import numpy as np
 
 import qlab
 from qlab.exercises import BreakIt, FindTheBug, Implement, Mistake, Predict, loop_cases
-from qlab.guards import QK_K, ZERO_BLOCK, encode, fit_sub_blocks
+from qlab.guards import QK_K, REVISIONS, ZERO_BLOCK, encode, fit_sub_blocks
+from qlab.guards.assertions import Workings
 from qlab.guards.revisions import loop_without_guard
+from qlab.views.nan_path import draw_nan_path, last_step
 
 
 def _one_tiny_sub_block() -> Any:
@@ -22,8 +24,16 @@ def _why_it_survives(x: Any) -> str | None:
     if run.assertion:
         return None
     if run.steps.guarded[0]:
-        return "No scale was above zero, so the super-block guard caught it. Give it a reason to go on."
-    return "The super-block was encoded, and none of its sixteen scales was NaN."
+        return "`max_scale` was 0, so the super-block guard caught it. Give it a reason to go on."
+    peaks = np.abs(x).reshape(16, 16).max(axis=1)
+    if (lowest := peaks.min()) < np.float32(1e-30):
+        return f"No scale was NaN. A sub-block with a peak of {lowest:.2g} is caught by the 1e-30 guard."
+    return f"No scale was NaN. The lowest peak of any sub-block is {lowest:.2g}, and its square survives."
+
+
+def _path(x: Any) -> Any:
+    run, revision = qlab.replay(x, "pointer_fix"), REVISIONS["pointer_fix"]
+    return draw_nan_path(run, Workings(x, revision.format, revision.two_sided), last_step(run, True), True)
 
 
 PAST_THE_GUARD = BreakIt(
@@ -31,7 +41,7 @@ PAST_THE_GUARD = BreakIt(
     minutes=8,
     answer=_one_tiny_sub_block,
     judge=_why_it_survives,
-    picture=lambda x: qlab.replay(x, "pointer_fix"),
+    picture=_path,
     hints=[
         "Which magnitudes in the table are above 1e-30, and still give a NaN scale?",
         "If all sixteen scales are NaN, `max_scale` stays 0 and the other guard is taken.",
@@ -143,5 +153,9 @@ SAFE_INVERSE = FindTheBug(
             "Close, but the largest subnormals do have a finite inverse.",
         ),
         Mistake(lambda d: np.where(1 / d == np.inf, 0, 1 / d), "An inverse can overflow to -Inf too."),
+        Mistake(
+            lambda d: safe_inverse(d.astype(np.float64)),
+            "You divide in float64, which has room for inverses that a float32 cannot hold.",
+        ),
     ],
 )

@@ -134,7 +134,8 @@ def _story(run: Replay, work: Workings, step: int, skipped: bool) -> tuple[str, 
         return "Fit the sub-blocks", story
     if step == MAX_SCALE:
         after = "The super-block guard is taken." if run.steps.guarded[0] else "No guard stops it here."
-        return "Find the largest scale", f"max_scale = {max_scale}, and a NaN scale never wins. {after}"
+        remark = ", because a NaN scale never wins" * any(map(math.isnan, work.fit.scale.tolist()))
+        return "Find the largest scale", f"max_scale = {max_scale}{remark}. {after}"
     if step == ISCALE:
         remark = " Dividing by zero is no error in float arithmetic." * bool(work.max_scale[0] == 0)
         return "Divide", f"iscale = −128 ÷ {max_scale} = {iscale}.{remark}"

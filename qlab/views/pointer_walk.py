@@ -40,16 +40,22 @@ def draw_walk(run: Replay, weights: Floats, moment: int = -1, picked: int | None
     y = _draw_source(canvas, run, int(so_far.line[-1]) if len(so_far) else 0)
     story, role = _story(run, so_far, written, x)
     below = canvas.paragraph(490, 2, story, role)
-    verdict = f"In all: {run.lost.sum()} of {run.live.sum()} live super-blocks lost."
-    verdict += " A debug build aborts." * bool(run.assertion)
-    sound = not run.lost.any() and not run.assertion
-    below = canvas.paragraph(490, max(below + 8, y - 44), verdict, "sound" if sound else "fault", bold=True)
+    verdict, role = _verdict(run)
+    below = canvas.paragraph(490, max(below + 8, y - 44), verdict, role, bold=True)
 
     first = max(0, min(i - WINDOW // 2, len(run.live) - WINDOW))
     y = _draw_memory(canvas, max(y, below, 130) + 34, run, weights, written, first, x, i, picked)
     if len(run.live) > WINDOW:
         draw_map(canvas, y + 8, run, pick="" if picked is None else "go to")
     return canvas.drawing(f"{story} {verdict}")
+
+
+def _verdict(run: Replay) -> tuple[str, Role]:
+    verdict = f"In all: {run.lost.sum()} of {run.live.sum()} live super-blocks lost."
+    zeroed = (run.live & ~run.lost)[run.steps.output[run.steps.guarded]].sum()
+    verdict += f" The guard reads {zeroed} and writes zeros instead." * bool(zeroed)
+    verdict += " A debug build aborts." * bool(run.assertion)
+    return verdict, "fault" if run.lost.any() or run.assertion else "warning" if zeroed else "sound"
 
 
 def _draw_source(canvas: Canvas, run: Replay, line: int) -> float:

@@ -48,8 +48,8 @@ class PointerWalk(Panel):
         self.loop = Dropdown(
             options=loops.items(), value=first, description="Loop", layout={"width": "160px"}
         )
-        threads = [("one", None), ("many", whole_number("chunk", chunk))]
-        self.threads = Dropdown(options=threads, description="Threads", layout={"width": "140px"})
+        self._chunks = {"one": None, "many": whole_number("chunk", chunk)}
+        self.threads = Dropdown(options=list(self._chunks), description="Threads", layout={"width": "140px"})
         self.stepper = Stepper()
         self.editor = BlockEditor(
             self._blocks[self._index], "Q6_K", compact=True, label="The picked super-block"
@@ -58,9 +58,10 @@ class PointerWalk(Panel):
 
     @property
     def run(self) -> Replay:
-        key = self.loop.value, self.threads.value, self.values.tobytes()
+        chunk = self._chunks[self.threads.value]
+        key = self.loop.value, chunk, self.values.tobytes()
         if self._replayed is None or self._replayed[0] != key:
-            self._replayed = key, replay(self.values, self.loop.value, chunk=self.threads.value)
+            self._replayed = key, replay(self.values, self.loop.value, chunk=chunk)
         return self._replayed[1]
 
     def on_pick(self, key: str) -> None:
