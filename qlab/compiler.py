@@ -19,6 +19,7 @@ import numba
 import numpy as np
 import platformdirs
 from numba.core import caching, compiler, serialize
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -63,7 +64,7 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
         return f"{self.name}-{hashlib.sha256(key.encode()).hexdigest()[:20]}"
 
     def load_overload(self, signature: object, context: Any) -> Any:
-        context.refresh()
+        rtsys.initialize(context)  # all that cached code needs; the rest of the compiler is slow to import
         for folder in CACHE_FOLDERS:
             # An entry that is missing or cut short is compiled again.
             with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):

@@ -51,3 +51,9 @@ def test_a_damaged_entry_is_compiled_again(package):
 def test_an_install_that_cannot_be_written_uses_the_users_cache(package):
     (package / "__pycache__").write_text("a file, so that not even root can write below it")
     assert [run(package), run(package)] == ["2 compiled", "2 cached"]
+
+
+def test_cached_code_runs_without_the_rest_of_the_compiler(package):
+    with (package / "outer.py").open("a") as source:
+        source.write("twice(0); import sys; print('numba.np.linalg' in sys.modules)\n")
+    assert [run(package).split()[0], run(package).split()[0]] == ["True", "False"]
