@@ -281,3 +281,24 @@ def test_the_layout_reference_agrees_with_the_formats():
         assert f"| {format.block_bytes} | {format.bits_per_weight:g} | {fields} |" in row
     zeros = {name: any(qlab.quantize(np.zeros(256), name).tobytes()) for name in FORMATS}
     assert [name for name, has_bits in zeros.items() if has_bits] == ["Q4_0", "Q5_0"]
+
+
+def test_tensors_are_equal_when_format_shape_and_bytes_are():
+    w = qlab.quantize(RAMP, "Q4_0")
+    assert {w} == {qlab.from_bytes(w.tobytes(), "Q4_0", 256)}
+    assert w not in (qlab.quantize(-RAMP, "Q4_0"), qlab.from_bytes(w.tobytes(), "Q4_0", (2, 128)), None)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: qlab.quantize("Q4_0", RAMP), r"Unknown format <ndarray of shape \(256,\)>\. Choose"),
+        (lambda: qlab.quantize(qlab.quantize(RAMP, "Q4_0"), "Q8_0"), r"Use its \.dequantize\(\)"),
+        (lambda: qlab.quantize([Fraction(10**400, 3)] * 32, "Q8_0"), "beyond float32"),
+        (lambda: qlab.quantize([10**40] * 32, "Q8_0"), "beyond float32"),
+        (lambda: qlab.from_bytes(b"", "Q4_0", (0, 2**70)), "No array can have shape"),
+    ],
+)
+def test_odd_arguments_get_a_plain_message(mistake, message):
+    with pytest.raises(qlab.QlabError, match=message):
+        mistake()

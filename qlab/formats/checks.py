@@ -1,13 +1,15 @@
 """What `quantize` accepts, and what it says about the rest."""
 
+import sys
 from decimal import Decimal
+from fractions import Fraction
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qlab.errors import QlabError
+from qlab.errors import QlabError, brief
 from qlab.floats import Floats, f32, silently
 from qlab.formats.catalogue import FORMATS, get_format
 from qlab.formats.format import Format
@@ -27,8 +29,9 @@ def as_real_array(values: object) -> NDArray[Any]:
         for index, value in np.ndenumerate(array):
             if not isinstance(value, Real | Decimal):
                 where = f" at {list(index)}" if index else ""
-                raise QlabError(f"Weights must be real numbers; got {value!r:.40}{where}.")
-            if isinstance(value, int) and value.bit_length() > 128:
+                advice = " Use its .dequantize()." if hasattr(value, "dequantize") else ""
+                raise QlabError(f"Weights must be real numbers; got {brief(value)}{where}.{advice}")
+            if isinstance(value, int | Fraction) and abs(value) > sys.float_info.max:
                 raise QlabError(f"The weight at {list(index)} is beyond float32's range.")
         array = array.astype(np.float64)
     if array.dtype == "V2":
@@ -90,10 +93,8 @@ def refusal(array: NDArray[Any], start: int, weights: Floats, blocks: Blocks, fo
     nonfinite = ~np.isfinite(array)
     if nonfinite.any():
         index = np.unravel_index(nonfinite.argmax(), array.shape)
-        count, kind = (
-            np.count_nonzero(nonfinite),
-            "NaN" if np.isnan(array[index]) else f"{array[index]:+}".title(),
-        )
+        count = np.count_nonzero(nonfinite)
+        kind = "NaN" if np.isnan(array[index]) else f"{array[index]:+}".title()
         return QlabError(
             f"{count} of {array.size} weights {'is' if count == 1 else 'are'} not finite; "
             f"the first is {kind} at {list(map(int, index))}. No block can store that."

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qlab.errors import QlabError, whole_number
+from qlab.errors import QlabError, brief, whole_number
 from qlab.floats import Floats
 from qlab.formats.catalogue import get_format
 from qlab.formats.checks import as_real_array, as_weights, check_row_length, refusal
@@ -51,11 +51,10 @@ class QuantizedTensor:
     def steps(self) -> tuple[Floats, Floats]:
         """Each sub-block's step and offset, row by row: weight = step * (code - zero_code) + offset."""
         format = get_format(self.format)
-        step, offset = format.steps(format.unpack(self.blocks)[0])
         shape = (*self.blocks.shape[:-1], self.blocks.shape[-1] * format.sub_blocks)
-        return step.reshape(format.sub_blocks, -1).T.reshape(shape), offset.reshape(
-            format.sub_blocks, -1
-        ).T.reshape(shape)
+        by_column = format.steps(format.unpack(self.blocks)[0])
+        step, offset = (each.reshape(format.sub_blocks, -1).T.reshape(shape) for each in by_column)
+        return step, offset
 
     def __getitem__(self, rows: Any) -> "QuantizedTensor":
         """Some of the rows. Indices never reach into a row, whose blocks stay whole."""
@@ -66,6 +65,15 @@ class QuantizedTensor:
             raise IndexError(
                 f"Only whole rows can be picked from a tensor of shape {self.shape}: {error}"
             ) from None
+
+    def __eq__(self, other: object) -> bool:
+        """The same format, shape and bytes."""
+        if not isinstance(other, QuantizedTensor):
+            return NotImplemented
+        return (self.format, self.shape, self.tobytes()) == (other.format, other.shape, other.tobytes())
+
+    def __hash__(self) -> int:
+        return hash((self.format, self.shape))
 
     def __repr__(self) -> str:
         return f"QuantizedTensor({self.format}, shape {self.shape}, {self.nbytes} bytes)"
@@ -111,4 +119,7 @@ def from_bytes(
     sizes[-1] //= layout.block_size
     if len(data) != (needed := math.prod(sizes) * layout.block_bytes):
         raise QlabError(f"Shape {shape} takes {needed} bytes in {layout.name}; got {len(data)}.")
-    return QuantizedTensor(layout.name, data.view(layout.dtype).reshape(sizes))
+    try:
+        return QuantizedTensor(layout.name, data.view(layout.dtype).reshape(sizes))
+    except ValueError as error:
+        raise QlabError(f"No array can have shape {brief(shape)}: {error}.") from None
