@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -141,7 +142,21 @@ def test_sizes_are_checked_but_values_never():
     with pytest.raises(qlab.QlabError, match="up to 268,435,456"):
         qlab.replay(np.broadcast_to(RAMP, (2**21, 256)), "current")
     assert qlab.replay(np.full(256, 1e300), "unguarded").assertion
+    assert qlab.replay([10**40] * 256, "unguarded").assertion
     assert qlab.replay(np.zeros((0, 256)), "current").tensor.shape == (0, 256)
+
+
+@pytest.mark.parametrize("revision", REVISIONS)
+def test_a_replay_survives_pickling(revision):
+    run = qlab.replay(blocks("x.x"), revision)
+    again = pickle.loads(pickle.dumps(run))
+    assert (again.tensor, again.loop, repr(again)) == (run.tensor, run.loop, repr(run))
+
+
+@pytest.mark.parametrize("index", [-1, slice(-1, None), slice(0, -1), slice(513), slice(600, None), 512])
+def test_the_input_pointer_neither_wraps_round_nor_cuts_a_read_short(index):
+    with pytest.raises(qlab.QlabError, match=r"indices start at 0|goes outside"):
+        qlab.replay(blocks("xx"), lambda x, y, nb: x[index])
 
 
 def test_the_input_stays_writable_and_unchanged():

@@ -19,7 +19,7 @@ from qlab.guards.assertions import Assertion, Rounding, Workings
 
 ZERO_BLOCK = np.frombuffer(bytes(210), np.uint8)
 UNWRITTEN = 0xAA  # what the output holds wherever a loop never writes
-ACTIONS = READ, ENCODE, WRITE, MOVE = range(4)
+READ, ENCODE, WRITE, MOVE = range(4)
 TILE = 128  # super-blocks worked out together, ahead of the loop
 
 
@@ -97,7 +97,11 @@ class InputPointer:
 
     def __getitem__(self, index: int | slice) -> Any:
         """The weights from here on: x[0] is the one pointed at, and x[:QK_K] a super-block."""
-        self.require(QK_K if isinstance(index, slice) else index + 1)
+        start, stop = (index.start or 0, index.stop) if isinstance(index, slice) else (index, index + 1)
+        stop = max(start, QK_K) if stop is None else stop
+        if min(start, stop) < 0:
+            raise mistake("A pointer has no end to count back from, so its indices start at 0.")
+        self.require(max(start, stop))
         self.walk.note(READ, self.position)
         return self.walk.weights[self.position :][index]
 

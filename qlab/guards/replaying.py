@@ -26,12 +26,16 @@ class Replay:
     """What a release build made of some weights, and how."""
 
     name: str
-    loop: Loop
+    own_loop: Loop | None  # None for a past revision
     chunk: int  # super-blocks per call
     tensor: QuantizedTensor
     assertion: Assertion | None  # the first place where a debug build would have aborted
     events: Table  # in order: .action, its .line, .where (a weight; for a write, a block), .aborts
     live: NDArray[np.bool_]  # which input super-blocks hold a weight that is not zero
+
+    @property
+    def loop(self) -> Loop:
+        return self.own_loop or REVISIONS[self.name].loop
 
     @cached_property
     def steps(self) -> Table:
@@ -80,7 +84,7 @@ def replay(x: object, revision: str | Loop, *, chunk: int | None = None) -> Repl
     `revision` may be your own `loop(x, y, nb)`, which gets the stages of PR #3010 as merged.
     `chunk` counts super-blocks per call: 64 imitates two or more threads, and left out there is one call.
     """
-    name, (_, format, loop, two_sided) = _revision(revision)
+    name, (format, loop, two_sided) = _revision(revision)
     array = as_real_array(x)
     check_row_length(array.shape[-1], Q6_K)
     if array.size > MOST_WEIGHTS:
@@ -100,7 +104,8 @@ def replay(x: object, revision: str | Loop, *, chunk: int | None = None) -> Repl
         np.array(walk.events).view([(f, "i") for f in ("action", "line", "where", "aborts")])
     )
     live = np.asarray(weights.reshape(-1, QK_K).any(axis=1))
-    return Replay(name, loop, chunk, QuantizedTensor("Q6_K", blocks), walk.assertion, events, live)
+    own_loop = loop if callable(revision) else None
+    return Replay(name, own_loop, chunk, QuantizedTensor("Q6_K", blocks), walk.assertion, events, live)
 
 
 def _revision(revision: str | Loop) -> tuple[str, Revision]:

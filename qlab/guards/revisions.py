@@ -44,7 +44,6 @@ def repaired_loop(floor: float) -> Loop:
 
 
 class Revision(NamedTuple):
-    history: str
     format: Format  # the stages, with this revision's sub-block guard
     loop: Loop  # with its super-block guard
     two_sided: bool = False  # whether nearest_int's assertion has a lower limit too
@@ -55,14 +54,12 @@ def with_sub_block_floor(floor: float) -> Format:
 
 
 EXACTLY_ZERO = float(np.finfo(np.float32).smallest_subnormal)  # only zero is below this
-TODAY = float(np.float32(Q6_K.spec.super_block_floor))
+TODAY = float(np.float32(Q6_K.spec.super_block_floor))  # the sub-block guard has the same floor
 
 REVISIONS = {
-    "unguarded": Revision("before PR #3010", with_sub_block_floor(EXACTLY_ZERO), loop_without_guard),
-    "zero_guard": Revision("PR #3010, first commit", with_sub_block_floor(EXACTLY_ZERO), loop_that_stalls),
-    "tiny_guard": Revision("PR #3010, as merged", with_sub_block_floor(1e-30), loop_that_stalls),
-    "pointer_fix": Revision("September 2023", with_sub_block_floor(1e-30), repaired_loop(EXACTLY_ZERO)),
-    "current": Revision(
-        "since 2024", with_sub_block_floor(Q6_K.spec.sub_block_floor), repaired_loop(TODAY), two_sided=True
-    ),
+    "unguarded": Revision(with_sub_block_floor(EXACTLY_ZERO), loop_without_guard),  # before PR #3010
+    "zero_guard": Revision(with_sub_block_floor(EXACTLY_ZERO), loop_that_stalls),  # its first commit
+    "tiny_guard": Revision(with_sub_block_floor(1e-30), loop_that_stalls),  # as merged
+    "pointer_fix": Revision(with_sub_block_floor(1e-30), repaired_loop(EXACTLY_ZERO)),  # September 2023
+    "current": Revision(with_sub_block_floor(TODAY), repaired_loop(TODAY), two_sided=True),  # since 2024
 }
