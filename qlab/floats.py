@@ -3,6 +3,7 @@
 The compiled functions take one float32 at a time, from Python or from other compiled code.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,15 @@ def bits(values: ArrayLike) -> NDArray[np.unsignedinteger[Any]]:
     """The bit patterns of floats, as unsigned integers of the same width."""
     floats = np.asarray(values)
     return floats.view(f"u{floats.itemsize}")
+
+
+@functools.cache
+@silently
+def every_float16() -> Floats:
+    """All 65,536 values as float32, by bit pattern. Looking one up is quicker than converting it."""
+    values = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(f32)
+    bits(values)[np.isnan(values)] |= 0x400000  # a CPU's conversion makes every NaN a quiet one
+    return values
 
 
 @compiled

@@ -10,7 +10,7 @@ from qlab.cost import fit, no_overlap, published, roofline, token_work
 from qlab.cost.experiment import FORMATS, SIZES, as_bytes, measure
 from qlab.cost.host_loops import multiply
 from qlab.cost.throughput import MEASURED
-from qlab.simd.arithmetic import every_float16
+from qlab.floats import every_float16
 
 
 def test_the_figures_give_the_ratios_that_the_pull_request_prints():

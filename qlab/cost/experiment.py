@@ -10,9 +10,8 @@ import numpy as np
 
 from qlab.cost.host_loops import BLOCK_BYTES, multiply
 from qlab.data import real_weights
-from qlab.floats import Floats
+from qlab.floats import Floats, every_float16
 from qlab.formats import quantize
-from qlab.simd.arithmetic import every_float16
 from qlab.simd.loops import Array
 
 FORMATS = tuple(BLOCK_BYTES)

@@ -14,6 +14,7 @@ from qlab.cost.counting import count_instructions
 from qlab.errors import QlabError, look_up
 from qlab.formats import get_format, quantize
 from qlab.kernels import KERNELS, Kernel, KernelChoice, find_kernel, trace
+from qlab.kernels.suspects import allowed_error, exact_product
 from qlab.simd import Trace
 from qlab.simd.scalars import PORTABLE
 
@@ -128,8 +129,7 @@ def _run(kernel: Kernel, format: str, core: Core, blocks: int) -> tuple[Counter[
             f"{kernel.name} uses the portable loop on a row of {blocks} blocks. "
             "That loop has no lanes to trace, so it has no modelled cost."
         )
-    exact = np.einsum("ik,jk->ij", w.dequantize(), a.dequantize(), dtype=float)
-    return counts, bool(np.allclose(run.result, exact, rtol=0, atol=0.01))
+    return counts, bool(np.all(np.abs(run.result - exact_product(w, a)) <= allowed_error(w, a)))
 
 
 def _check_runs_on(run: Trace, core: Core) -> None:

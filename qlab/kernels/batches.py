@@ -1,17 +1,18 @@
 """Cutting a product into batches of rows, each of which is one call of the kernel."""
 
+import functools
 import math
 
 import numpy as np
 
 from qlab.errors import QlabError
-from qlab.floats import Floats
+from qlab.floats import Floats, every_float16
 from qlab.formats import QuantizedTensor
 from qlab.kernels import results
-from qlab.kernels.declaring import FORMATS, Kernel
+from qlab.kernels.declaring import Kernel
 from qlab.kernels.host import portable_products
 from qlab.kernels.portable import scalar
-from qlab.simd import Machine, Row, arithmetic, loops
+from qlab.simd import Machine, Row, loops
 from qlab.simd.loops import Array
 from qlab.simd.rows import BLOCK_BYTES
 
@@ -21,15 +22,11 @@ BATCH_OUTER = 128  # tiles of the operand that has fewer
 BATCH_BYTES = 32 << 20  # of each operand
 HOST_BLOCKS = 1 << 22  # in one compiled call, which cannot be interrupted
 
-# glibc hands freed registers back to the system, and pays a page fault for each 4 KB when the next is made.
-# Once it has seen a block this large freed, it keeps them instead, which makes a batch up to 3x as fast.
-np.empty(24 << 20, np.uint8)
-
 
 def _row_bytes(name: str, tensor: object, formats: tuple[str, ...], taker: str) -> Array:
     if not isinstance(tensor, QuantizedTensor):
         raise QlabError(
-            f"{name} must be quantized, but is a {type(tensor).__name__}. "
+            f"{name} must be quantized, but its type is {type(tensor).__name__}. "
             f'Use qlab.quantize({name}, "{formats[0]}").'
         )
     if tensor.format not in formats:
@@ -46,7 +43,7 @@ class Job:
     def __init__(self, w: QuantizedTensor, a: QuantizedTensor, kernel: Kernel, machine: Machine) -> None:
         self.kernel, self.machine = kernel, machine
         self.x = _row_bytes("w", w, self.kernel.formats, f"The kernel {self.kernel.name}")
-        self.y = _row_bytes("a", a, FORMATS[1:], "Every kernel")
+        self.y = _row_bytes("a", a, ("Q8_0",), "Every kernel")
         self.batch_tiles = BATCH_BITS // max(machine.vl, 256)
         self.format, self.length = w.format, w.shape[-1]
         if self.length != a.shape[-1]:
@@ -67,7 +64,7 @@ class Job:
 
     def on_host(self, paired: bool) -> Floats | None:
         """The scalar kernel's results. None if one is NaN: only the emulator gives Arm's NaNs."""
-        blocks, halves = self.length // 32, arithmetic.every_float16()
+        blocks, halves = self.length // 32, every_float16()
         x = self.x.reshape(len(self.x), blocks, BLOCK_BYTES[self.format])
         y = self.y.reshape(len(self.y), blocks, BLOCK_BYTES["Q8_0"])
         out = np.zeros((len(x), 1 if paired else len(y)), np.float32)
@@ -113,8 +110,18 @@ class Job:
         return out
 
 
+@functools.cache
+def _keep_freed_memory() -> None:
+    """glibc hands freed registers back to the system, and pays a page fault for each 4 KB of the next.
+
+    Once it has seen a block this large freed, it keeps them instead, which makes a batch up to 3x as fast.
+    """
+    np.empty(24 << 20, np.uint8)
+
+
 def _batches(count: int, most: int, bytes_each: int) -> list[Array]:
     """The numbers below `count`, in runs of about equal length."""
+    _keep_freed_memory()
     most = max(1, min(most, BATCH_BYTES // max(bytes_each, 1)))
     return np.array_split(np.arange(count), -(-count // most)) if count else []
 

@@ -19,10 +19,8 @@ from qlab.kernels.reading import (
 from qlab.simd import Element, Feed, Row, Step, Trace
 from qlab.simd.loops import Array
 
-ROUNDING = (
-    1e-5  # of the sum of the products' magnitudes: far above float32's errors, far below a lost product
-)
-
+# Of the sum of the products' magnitudes: far above float32's errors, far below a lost product.
+ROUNDING = 1e-5
 
 Meeting = tuple[Step, list[int]]
 Input = tuple[float, Feed]  # a lane's value, and what fed it

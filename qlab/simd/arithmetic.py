@@ -1,11 +1,10 @@
 """What instructions do to lanes, on arrays of shape (lane, activation row, weight row)."""
 
-import functools
 from typing import Any
 
 import numpy as np
 
-from qlab.floats import bits
+from qlab.floats import bits, every_float16, silently
 from qlab.simd import loops
 from qlab.simd.loops import Array
 
@@ -41,9 +40,9 @@ def multiply(u: Array, v: Array) -> Array:
     return _exactly(_MINUS_ZERO, u, v, u, v) if u.dtype.kind == "f" else u * v
 
 
+@silently
 def divide(u: Array, v: Array) -> Array:
-    with np.errstate(all="ignore"):
-        return _arm_nans(u / v, u, v)
+    return _arm_nans(u / v, u, v)
 
 
 def split_multiply_add(c: Array, u: Array, v: Array) -> Array:
@@ -66,13 +65,6 @@ def multiply_add(c: Array, u: Array, v: Array) -> Array:
 
 def to_float(u: Array) -> Array:
     return u.astype(np.float32)
-
-
-@functools.cache
-def every_float16() -> Array:
-    with np.errstate(all="ignore"):
-        widened = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
-    return _arm_nans(widened, widened)
 
 
 def from_float16(raw: Array) -> Array:

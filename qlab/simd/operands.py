@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, SupportsFloat
 
 import numpy as np
 
+from qlab.floats import silently
 from qlab.simd.machine import current, mistake
 from qlab.simd.memory import Pointer, point_to
 from qlab.simd.registers import Predicate, Register, Scalar, Type, Vector, c_type
@@ -57,10 +58,10 @@ def _integer(wanted: Type, value: int) -> Scalar | None:
     return Scalar(wanted, np.full((1, 1, 1), value % 2**bits, f"u{bits // 8}").view(wanted.dtype))
 
 
+@silently
 def literal(value: SupportsFloat) -> Scalar:
     """A Python number as a float32 scalar."""
-    with np.errstate(all="ignore"):
-        return Scalar(c_type("float32_t"), np.full((1, 1, 1), value, np.float32))
+    return Scalar(c_type("float32_t"), np.full((1, 1, 1), value, np.float32))
 
 
 def _scalar(parameter: Parameter, value: Any) -> Scalar | None:
