@@ -382,3 +382,28 @@ def test_only_gpt2s_layout_is_transposed():
     }
     assert conventions.stored_transposed(gpt2 | {"wte.weight": (99, 8)}) == set(gpt2)
     assert conventions.stored_transposed({name: shape[::-1] for name, shape in gpt2.items()}) == set()
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_file_that_was_rewritten_is_not_read_by_its_old_header(tmp_path, order):
+    np.save(path := tmp_path / "w.npy", X.copy(order))
+    model, report = qlab.load(path), qlab.audit(path)
+    np.save(path, X.astype(np.float64))
+    for read in (lambda: model["w"], lambda: report.weights("w", 0, 0)):
+        with pytest.raises(qlab.QlabError, match=r"w\.npy: it has changed"):
+            read()
+
+
+def test_a_relative_path_outlives_a_change_of_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("w.npy", X)
+    model = qlab.load("w.npy")
+    monkeypatch.chdir(tmp_path.parent)
+    np.testing.assert_array_equal(model["w"], X)
+
+
+def test_an_unknown_tensor_is_refused_as_a_mapping_would(tmp_path):
+    model = qlab.load(write_npy(tmp_path / "w.npy", {"w": X}))
+    assert model.get("v") is None
+    with pytest.raises(qlab.QlabError, match=r"^There is no tensor called 'v' in w\.npy"):
+        model["v"]

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # Imported here, so that the other commands and --help start quickly.
+    # Imported here, so that --help is quick.
     from tqdm import tqdm
 
     from qlab.models.auditing import audit

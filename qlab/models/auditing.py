@@ -25,7 +25,7 @@ _NOT_WEIGHTS = "not floating-point"
 def audit(source: Any, *, progress: Callable[[int, int], object] | None = None) -> Report:
     """Search weights for what breaks a quantizer, and quantized ones for signs that one broke.
 
-    `source` is a path that `load` takes, an array, a `QuantizedTensor`, or a mapping from names to those.
+    `source` is a path that `load` takes, an array, a `QuantizedTensor`, or a dict of the last two.
     `progress` is called now and then with the weights done so far and their total.
     """
     name, tensors = _tensors_of(load(source) if isinstance(source, str | os.PathLike) else source)
@@ -78,9 +78,8 @@ def _held(name: str, values: Any) -> HeldTensor:
     if isinstance(values, QuantizedTensor):
         return HeldTensor.of(name, values)
     try:
-        return HeldTensor.of(
-            name, as_real_array(np.reshape(values, 1) if getattr(values, "ndim", 1) == 0 else values)
-        )
+        rows = np.reshape(values, 1) if getattr(values, "ndim", 1) == 0 else values
+        return HeldTensor.of(name, as_real_array(rows))
     except QlabError as error:
         raise QlabError(f"Cannot audit {name!r:.80}. {error}") from None
 

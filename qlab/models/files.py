@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from qlab.errors import QlabError
+from qlab.errors import QlabError, brief
 from qlab.floats import Floats
 from qlab.models import headers
 from qlab.models.stored import StoredTensor, blaming, printable, refusal
@@ -30,6 +30,12 @@ _CONTENTS = {
 }
 
 
+class NoSuchTensorError(QlabError, KeyError):
+    """A KeyError too, as a mapping must raise."""
+
+    __str__ = ValueError.__str__  # KeyError's own would put the message in quotes
+
+
 class WeightFile(Mapping[str, Floats]):
     """Tensor names to float32 arrays. Each look-up reads that tensor afresh, and no file stays open."""
 
@@ -44,6 +50,10 @@ class WeightFile(Mapping[str, Floats]):
             raise refusal(path, "it holds no tensors")
 
     def __getitem__(self, name: str) -> Floats:
+        if name not in self.tensors:
+            raise NoSuchTensorError(
+                f"There is no tensor called {brief(name)} in {printable(self.path.name)}."
+            )
         return self.tensors[name].read()
 
     def __contains__(self, name: object) -> bool:
@@ -66,7 +76,7 @@ def load(path: str | os.PathLike[str]) -> WeightFile:
     a folder that holds one model. Shapes and names are the file's own, with the row length last.
     """
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
-        raise QlabError(f"Expected the path of a weight file or a folder; got {path!r:.60}.")
+        raise QlabError(f"Expected the path of a weight file or a folder; got {brief(path)}.")
     path = Path(os.path.expanduser(os.fsdecode(path)))  # noqa: PTH111  (Path's own raises on "~nobody")
     with blaming(path):
         if path.is_dir():

@@ -59,9 +59,8 @@ class Marks:
         if values.any():
             if label not in self.found:
                 blocks = self.tensor.size // self.tensor.row_length * self.per_row
-                wide = (
-                    self.size == 256 and values.dtype != np.bool_
-                )  # with blocks of 32, a byte holds any mark
+                # With blocks of 32, a byte holds any mark.
+                wide = self.size == 256 and values.dtype != np.bool_
                 self.found[label] = np.zeros(blocks, np.uint16 if wide else np.uint8)
             first = self._start // self.size
             marks = self.found[label]
@@ -104,14 +103,12 @@ class Marks:
             errors = row_peaks((stored.dequantize() - blocks[small]).view(np.int32))
             underflow[small] = (stored.blocks["d"][:, 0] == 0) & (errors > peaks[small] / 4)
         if (large := (peaks >= LARGE) & (peaks < LARGEST_WEIGHT)).any():
-            overflow[large] = overflowed(quantize(blocks[large], format.name, check=False).blocks, format)[
-                :, 0
-            ]
+            stored = quantize(blocks[large], format.name, check=False)
+            overflow[large] = overflowed(stored.blocks[:, 0], format)
         for label, hurt in ("scale_overflow", overflow), ("scale_underflow", underflow):
             if hurt.any():
-                self._put(
-                    label, self._by_block(hurt, format.block_size).any(axis=1) * FORMAT_BITS[format.name]
-                )
+                found = self._by_block(hurt, format.block_size).any(axis=1)
+                self._put(label, found * FORMAT_BITS[format.name])
 
     def _mark_stored_zeros(self, zero: NDArray[np.bool_], items: NDArray[Any]) -> None:
         """A block that decodes to zeros, yet whose codes differ, had weights until its scale underflowed."""

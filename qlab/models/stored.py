@@ -1,7 +1,6 @@
 """A tensor that is still in its file: where it lies, and how to read it whole or a piece at a time."""
 
 import contextlib
-import functools
 import math
 import zipfile
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qlab.errors import QlabError
-from qlab.floats import Floats, silently
+from qlab.floats import Floats, every_float16, silently
 from qlab.formats import FORMATS, QuantizedTensor
 from qlab.models.loops import look_up_each
 
@@ -72,7 +71,12 @@ def refusal(path: Path, cause: object) -> QlabError:
     return QlabError(f"Cannot read {printable(path, 400)}: {printable(cause, 400)}.")
 
 
-@dataclass(frozen=True)
+def _version_of(file: Path) -> tuple[int, int]:
+    status = file.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+@dataclass
 class StoredTensor:
     name: str
     type: str  # as the file calls it: "F32", "BF16", "Q6_K", "I64"
@@ -83,6 +87,10 @@ class StoredTensor:
     block_size: int = 1  # weights in an item
     member: str | None = None  # the .npy file that holds it, inside an .npz archive
     fortran_order: bool = False
+
+    def __post_init__(self) -> None:
+        self._file = self.path.absolute()  # whatever the working directory is later
+        self._version = _version_of(self._file)
 
     @property
     def size(self) -> int:
@@ -111,14 +119,16 @@ class StoredTensor:
         """A tensor of plain numbers as an array, for reading across the file's order."""
         if self.member is not None or self.dtype is None:  # an archive cannot be mapped
             return HeldTensor.of(self.name, self.read())
-        with blaming(self.path):
+        with blaming(self.path), self._open() as stream:
             order: Any = "F" if self.fortran_order else "C"
-            items = np.memmap(self.path, self.dtype, "r", self.offset, self.shape, order)
+            items = np.memmap(stream, self.dtype, "r", self.offset, self.shape, order)
         return HeldTensor(self.name, self.type, np.asarray(items))
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[IO[bytes]]:
-        with self.path.open("rb") as stream:
+        if _version_of(self._file) != self._version:
+            raise refusal(self.path, "it has changed, or been cut short, since it was loaded. Load it again")
+        with self._file.open("rb") as stream:
             if self.member is None:
                 yield stream
             else:
@@ -168,15 +178,9 @@ def decode(items: NDArray[Any], type: str) -> Floats:
     if type == "BF16":  # the top half of a float32
         return np.left_shift(items.view(np.uint16), 16, dtype=np.uint32).view(np.float32)
     if type == "F16":
-        return look_up_each(items.view(np.uint16), _every_value(items.dtype))
+        return look_up_each(items.astype(np.float16, copy=False).view(np.uint16), every_float16())
     if np.can_cast(items.dtype, np.float32, "same_kind"):
         return items.astype(np.float32, copy=False)
     import gguf  # slow to import, and only needed for the types that qlab does not write
 
     return np.asarray(gguf.dequantize(items.view(np.uint8), gguf.GGMLQuantizationType[type]), np.float32)
-
-
-@functools.cache
-def _every_value(dtype: np.dtype[Any]) -> Floats:
-    """All 65,536 values of a 16-bit type. A table is several times faster than NumPy's float16 cast."""
-    return np.arange(2**16, dtype=np.uint16).view(dtype).astype(np.float32)
