@@ -1,5 +1,8 @@
 """The trace: its steps, their source lines, and what fed each lane."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 
@@ -180,3 +183,16 @@ def test_feed_refuses_a_step_or_lane_that_is_not_there():
         trace.feed(999)
     with pytest.raises(QlabError, match="no lane 16"):
         trace.feed(named(trace, "vld1q_u8")[0], 16)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda trace: pickle.loads(pickle.dumps(trace))])
+@pytest.mark.parametrize("kernel", ["neon", "i8mm", "sve"])
+def test_a_copy_of_a_trace_reads_like_the_original(kernel, duplicate):
+    trace = traced(kernel, blocks=129)
+    feed = trace.feed(trace[-1])
+    again = duplicate(trace)
+    assert [(s.intrinsic, s.calls, repr(s)) for s in again] == [
+        (s.intrinsic, s.calls, repr(s)) for s in trace
+    ]
+    assert again.feed(again[-1]) == feed
+    assert again.outputs[0].type is trace.outputs[0].type

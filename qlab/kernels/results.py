@@ -72,4 +72,4 @@ def _refusal(kernel: Kernel, reason: str) -> KernelError:
         if step.opname.startswith("RETURN") and step.positions
     }
     line = returns.pop() if len(returns) == 1 else None
-    return KernelError(f"{kernel.name} {reason}", (Source(code, line or code.co_firstlineno),))
+    return KernelError(f"{kernel.name} {reason}", (Source.at(code, line or code.co_firstlineno),))

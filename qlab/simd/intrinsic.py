@@ -17,11 +17,16 @@ from qlab.simd.source import calls
 from qlab.simd.steps import Step
 
 INTRINSICS: dict[str, "Intrinsic"] = {}
+_DEFINED: dict[tuple[str, ...], "Intrinsic"] = {}  # scalar steps and fused variants too
 _INACTIVE = {"m": "keep {}", "z": "are zero", "x": "are unspecified"}
 
 
 def _every(active: Array) -> bool:
     return bool(np.count_nonzero(active) == len(active))  # several times quicker than .all()
+
+
+def _defined_as(*prototype_and_instructions: str) -> "Intrinsic":
+    return _DEFINED[prototype_and_instructions]
 
 
 class Intrinsic:
@@ -69,6 +74,7 @@ class Intrinsic:
         vectors = [kind for kind in (self.returns, *(kind for _, kind in declared)) if kind.kind == "vector"]
         self.lane_bytes = vectors[0].dtype.itemsize if vectors else 1  # of the lanes that a predicate governs
         self.summary = summary
+        _DEFINED[prototype, *self.instructions] = self
         self.__name__, self.__doc__ = self.name, f"{prototype}\n\n{summary}"
         self.__signature__ = inspect.Signature(
             [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in names]
@@ -76,6 +82,9 @@ class Intrinsic:
 
     def __repr__(self) -> str:
         return f"<{self.prototype}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _defined_as, (self.prototype, *self.instructions)  # like a function, it is pickled by name
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         machine = current()

@@ -29,6 +29,9 @@ class Type:
     dtype: np.dtype[Any]
     lanes: int = 0  # 0 where the vector length decides
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return c_type, (self.name,)  # types are told apart by identity, so a copy is the original
+
     def lanes_at(self, vl: int) -> int:
         return self.lanes or vl // 8 // self.dtype.itemsize
 

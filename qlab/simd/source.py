@@ -24,22 +24,24 @@ def _first_block(*lines: str) -> list[str]:
 class Source(NamedTuple):
     """One line of a function, in a file or in a notebook cell."""
 
-    code: CodeType
+    file: str
+    function: str
+    first_line: int  # of the function
     line: int  # counted from the top of the file or cell
 
-    @property
-    def function(self) -> str:
-        return self.code.co_name
+    @classmethod
+    def at(cls, code: CodeType, line: int) -> "Source":
+        return cls(code.co_filename, code.co_name, code.co_firstlineno, line)
 
     @property
     def text(self) -> str:
-        return linecache.getline(self.code.co_filename, self.line).strip()
+        return linecache.getline(self.file, self.line).strip()
 
     @property
     def listing(self) -> dict[int, str]:
         """The whole function, by line number. Empty if Python kept no source, as after `exec`."""
-        first = self.code.co_firstlineno
-        return dict(enumerate(_first_block(*linecache.getlines(self.code.co_filename)[first - 1 :]), first))
+        lines = linecache.getlines(self.file)[self.first_line - 1 :]
+        return dict(enumerate(_first_block(*lines), self.first_line))
 
     def __str__(self) -> str:
         place = f"line {self.line}" + ("" if self.function == "<module>" else f" of {self.function}")
@@ -59,7 +61,7 @@ def calls(depth: int = 32) -> tuple[Source, ...]:
         elif not module.startswith(_GO_BETWEENS):
             line = line or frame.f_lineno
             if frame.f_code.co_name not in _COMPREHENSIONS:
-                found.append(Source(frame.f_code, line))
+                found.append(Source.at(frame.f_code, line))
                 line = 0
         frame = frame.f_back
     return tuple(found)
