@@ -1,5 +1,6 @@
 """Judging a learner's kernel, and finding where it went wrong."""
 
+import numpy as np
 import pytest
 
 import qlab
@@ -31,6 +32,21 @@ def picture_of(name, words):
 )
 def test_a_failure_opens_at_the_telling_step(name, mistake, found):
     assert found in picture_of(name, mistake)
+
+
+@pytest.mark.parametrize(
+    "name", ["neon_kernel", "balanced_tests", "some_models_only", "plausible_levels", "beat_dotprod"]
+)
+def test_a_failing_input_has_one_weight_and_one_activation(name):
+    for mistake in EXERCISES[name].mistakes:
+        w, a, *_ = qlab.check(name, mistake.answer).case
+        assert np.count_nonzero(w.dequantize()) == np.count_nonzero(a.dequantize()) == 1
+
+
+def test_a_scale_becomes_1_unless_the_fault_needs_it():
+    (mistake,) = [each for each in EXERCISES["neon_kernel"].mistakes if "their own" in each.message]
+    w, a = qlab.check("neon_kernel", mistake.answer).case
+    assert (w.blocks["d"].item(), a.blocks["d"].item()) == (1, 4)
 
 
 @pytest.mark.parametrize("name", ["neon_kernel", "balanced_tests", "some_models_only"])

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from qlab.exercises import shrinking
 from qlab.exercises.kinds import Case
-from qlab.formats import QuantizedTensor, quantize
+from qlab.formats import QuantizedTensor, from_bytes, get_format, quantize
 from qlab.kernels import matmul, trace
 from qlab.kernels.suspects import allowed_error, find_suspect
 from qlab.simd import VECTOR_LENGTHS, KernelError
@@ -56,7 +57,7 @@ def as_a_kernel(
         "cases": cases,
         "run": run_kernel,
         "tolerance": lambda w, a, vl=None: allowed_error(w, a),
-        "block": 32,
+        "shrink": simpler_rows,
         "judge": judge,
         "picture": functools.partial(draw_failure, explain=explain),
     }
@@ -79,7 +80,7 @@ def operand_pairs(
     def whole(peak: int, scales: list[float]) -> Any:
         levels = rng.integers(-7, 8, (max(rows), len(scales), 32))
         levels[..., 5] = peak
-        return levels * np.array(scales)[:, None]
+        return levels * np.outer(1 + np.arange(max(rows)), scales)[..., None]  # each row has its own scales
 
     peak = -8 if format == "Q4_0" else -127
     for n in 1, 2, 3:
@@ -87,6 +88,27 @@ def operand_pairs(
     for sizes in [1, 2, 1, 3, 2, 1, 2, 3], [0, 1, 2], [1, 0, 2], [2, 1, 0], [1e-3, 2e-3, 1e-3, 3e-3, 1e-3]:
         yield pair(*rng.normal(size=(2, max(rows), len(sizes), 32)) * np.array(sizes)[:, None])
     yield pair(*np.full((2, max(rows), 2, 32), -1.0))  # the largest products, which overflow a 16-bit sum
+
+
+def simpler_rows(w: QuantizedTensor, a: QuantizedTensor, *setting: int) -> Iterator[Case]:
+    """Fewer blocks, then more zeros, then scales of 1, so that the rows read as they do in the lanes."""
+    yield from shrinking.simpler((w, a, *setting), 32)
+    yield from ((simple, a, *setting) for simple in _plainer(w))
+    yield from ((w, simple, *setting) for simple in _plainer(a))
+
+
+def _plainer(tensor: QuantizedTensor) -> Iterator[QuantizedTensor]:
+    """The blocks are edited, since quantizing again would change the scales and the other codes."""
+    zero = get_format(tensor.format).zero_code
+    levels = tensor.codes().astype(int).reshape(*tensor.blocks.shape, 32) - zero
+    for (fewer,) in shrinking.simpler((levels,), None):
+        blocks, codes = tensor.blocks.copy(), fewer + zero
+        blocks["qs"] = codes[..., :16] | codes[..., 16:] << 4 if tensor.format == "Q4_0" else codes
+        yield from_bytes(blocks.tobytes(), tensor.format, tensor.shape)
+    for place in np.flatnonzero(tensor.blocks["d"] != 1):
+        blocks = tensor.blocks.copy()
+        blocks["d"].flat[place] = 1
+        yield from_bytes(blocks.tobytes(), tensor.format, tensor.shape)
 
 
 @contextmanager
