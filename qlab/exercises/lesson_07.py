@@ -52,7 +52,7 @@ def _kernel(fault: str, load: Callable[..., Any] = load_halves) -> Callable[[int
             scale = x[i].d if fault == "one scale" else x[i].d * y[i].d
             start = neon.vdupq_n_f32(0.0) if fault == "last block" else acc
             acc = neon.vmlaq_n_f32(start, neon.vcvtq_f32_s32(sums), scale)
-        return neon.vaddvq_f32(acc)
+        return neon.vaddvq_f32(neon.vdupq_n_f32(0.0) if fault == "discarded" else acc)
 
     return faulty
 
@@ -77,6 +77,10 @@ NEON_KERNEL = Implement(
         Mistake(_kernel("one scale"), "The activations are quantized too, and have a scale of their own."),
         Mistake(
             _kernel("stale sums"), "One block's integer sums carry into the next, which has another scale."
+        ),
+        Mistake(
+            _kernel("discarded"),
+            "The result is always 0. An intrinsic changes no operand, so keep what it returns: `acc = ...`.",
         ),
         Mistake(_kernel("last block"), "Only the last block counts: each pass replaces the running total."),
     ],
@@ -158,7 +162,7 @@ BALANCED_TESTS = FindTheBug(
     answer=dot_q4_0,
     **as_a_kernel("Q4_0", explain=False),
     hints=[
-        "Look at the weights that reach `vdotq_s32`. Is any of them negative?",
+        "Compare `w` with the lanes that reach `vdotq_s32`. What does a weight of 0 arrive as?",
         "What error would vanish when the activations of each block add up to zero?",
     ],
     reasoning="The kernel multiplied codes, not levels, which adds 8 times the sum of the activations to "

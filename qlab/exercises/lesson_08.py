@@ -38,7 +38,7 @@ def add_bytes(p: Pointer, count: int) -> Any:
 def _adder(fault: str) -> Callable[[Pointer, int], Any]:
     def faulty(p: Pointer, count: int) -> Any:
         total = 0
-        for j in range(0, count, {"stride": 32, "once": 999}.get(fault) or sve.svcntb()):
+        for j in range(0, count, {"stride": 32, "short stride": 16, "once": 999}.get(fault) or sve.svcntb()):
             pg = sve.svptrue_b8() if fault == "all on" else sve.svwhilelt_b8(j, count)
             total += sve.svaddv_s8(pg, sve.svld1_s8(pg, p if fault == "stalled" else p + j))
         return total
@@ -76,10 +76,44 @@ ADD_BYTES = Implement(
             _adder("stride"), "A step of 32 bytes suits only 256 bits. Ask `svcntb` how many a pass takes."
         ),
         Mistake(
+            _adder("short stride"),
+            "A step of 16 bytes suits only 128 bits. A longer register takes more, so they are added twice.",
+        ),
+        Mistake(
             _adder("stalled"), "The predicate moves on, but every pass loads from the start of the array."
         ),
         Mistake(_adder("all on"), "With every lane on, the last load runs past the end of the array."),
     ],
+)
+
+
+def cancelling_halves() -> tuple[Floats, Floats]:
+    w, a = np.ones((2, 2, 32), np.float32)
+    w[:, 24:] = -1
+    return w.ravel(), a.ravel()
+
+
+def _fools_the_test(rows: tuple[Floats, Floats]) -> str | None:
+    w, a = (qlab.quantize(row, "Q8_0") for row in rows)
+    if not (w.dequantize().all() and a.dequantize().all()):
+        return "A weight or an activation is zero once it is quantized."
+    right, allowed = exact_product(w, a), allowed_error(w, a)
+    if abs(right) <= 100 * allowed:
+        return "The dot product is zero, or next to it, so a kernel that did nothing would pass too."
+    found = qlab.dot(w, a, "sve256", vl=128, check=False)
+    if abs(found - right) > allowed:
+        return f"The test catches it: at 128 bits `sve256` gives {found:.6g}, where {right:.6g} is right."
+    return None
+
+
+LUCKY_ROWS = BreakIt(
+    "lucky_rows",
+    minutes=6,
+    answer=cancelling_halves,
+    judge=_fools_the_test,
+    hints=["Which products does the kernel miss at 128 bits?", "They cannot be zero, but their sum can."],
+    reasoning="At 128 bits the kernel skips products 16 to 31 of each block. Where those cancel, it is "
+    "right by luck. Regular test data cancels far more often than random data does.",
 )
 
 
@@ -147,36 +181,6 @@ PLAUSIBLE_LEVELS = FindTheBug(
 )
 
 
-def cancelling_halves() -> tuple[Floats, Floats]:
-    w, a = np.ones((2, 2, 32), np.float32)
-    w[:, 24:] = -1
-    return w.ravel(), a.ravel()
-
-
-def _fools_the_test(rows: tuple[Floats, Floats]) -> str | None:
-    w, a = (qlab.quantize(row, "Q8_0") for row in rows)
-    if not (w.dequantize().all() and a.dequantize().all()):
-        return "A weight or an activation is zero once it is quantized."
-    right, allowed = exact_product(w, a), allowed_error(w, a)
-    if abs(right) <= 100 * allowed:
-        return "The dot product is zero, or next to it, so a kernel that did nothing would pass too."
-    found = qlab.dot(w, a, "sve256", vl=128, check=False)
-    if abs(found - right) > allowed:
-        return f"The test catches it: at 128 bits `sve256` gives {found:.6g}, where {right:.6g} is right."
-    return None
-
-
-LUCKY_ROWS = BreakIt(
-    "lucky_rows",
-    minutes=6,
-    answer=cancelling_halves,
-    judge=_fools_the_test,
-    hints=["Which products does the kernel miss at 128 bits?", "They cannot be zero, but their sum can."],
-    reasoning="At 128 bits the kernel skips products 16 to 31 of each block. Where those cancel, it is "
-    "right by luck. Regular test data cancels far more often than random data does.",
-)
-
-
 def any_length_q4_0(n: int, x: Row, y: Row) -> Any:
     everything = sve.svptrue_b8()
     pg = sve.svwhilelt_b8(0, 16)  # every legal register holds the 16 packed bytes
@@ -192,11 +196,11 @@ def any_length_q4_0(n: int, x: Row, y: Row) -> Any:
     return sve.svaddv_f32(everything, acc)
 
 
-def _two_registers(offset: int = 8, starts: tuple[int, ...] = (0, 16)) -> Callable[[int, Row, Row], Any]:
-    """The solution, with another offset, or the nibbles against activations from other places."""
+def _two_registers(offset: int = 8, starts: tuple[int, ...] = (0, 16), lanes: int = 16) -> Callable[..., Any]:
+    """The solution, with another offset, activations from other places, or more lanes switched on."""
 
     def block_sums(x: Pointer, y: Pointer) -> Any:
-        pg, sums = sve.svwhilelt_b8(0, 16), sve.svdup_n_s32(0)
+        pg, sums = sve.svwhilelt_b8(0, lanes), sve.svdup_n_s32(0)
         for shift, start in zip((0, 4), starts, strict=False):
             codes = sve.svand_n_u8_z(pg, sve.svlsr_n_u8_z(pg, sve.svld1_u8(pg, x), shift), 15)
             w = sve.svsub_n_s8_z(pg, sve.svreinterpret_s8_u8(codes), offset)
@@ -230,6 +234,9 @@ SVE_KERNEL = Implement(
         Mistake(_two_registers(starts=(0, 0)), "The high nibbles need the activations from `qs + 16`."),
         Mistake(
             _two_registers(starts=(16, 0)), "The halves are crossed: the low nibbles are weights 0 to 15."
+        ),
+        Mistake(
+            _two_registers(lanes=32), "The 32 codes take only 16 bytes, so loading more leaves the block."
         ),
         Mistake(
             _one_register("front", "back"), "This takes one whole register for a block, as `sve256` does."

@@ -75,6 +75,10 @@ OPTIMISTIC_BOUND = FindTheBug(
             "You now try all four pipes together, but the crowded group can also have three.",
         ),
         Mistake(
+            lambda ops: _bound_over(ops, [one + other for one in ops for other in ops]),
+            "You now join the pipes of two micro-ops, but it can take three kinds to crowd a group.",
+        ),
+        Mistake(
             lambda ops: _bound_over(ops, ops, lambda op, group: not op.isdisjoint(group)),
             "You count each micro-op that could use the group. Count only those that cannot go elsewhere.",
         ),
