@@ -58,6 +58,22 @@ def test_a_fast_drag_is_thinned_out_and_ends_where_the_mouse_does(lab):
     assert int(notebook.python("len(edits)")) < 6  # of eight moves
 
 
+def test_controls_keep_their_keys_but_shift_enter_is_jupyters(lab):
+    notebook = lab.scratch(IMPORTS, "qlab.widgets.ScaleSearch()", "")
+    search = notebook.panel("ScaleSearch")
+    search.control("Preset").press("ArrowDown")
+    search.wait_for("no search")
+    search.root.get_by_role("button", name="Reset").press("Enter")
+    search.wait_for("Trial 0")
+    for key in ("x", "ArrowUp"):
+        search.control("Trial").press(key)
+    search.wait_for("Trial 1 stretches")
+    expect(notebook.cells).to_have_count(3)
+    search.control("Preset").press("Shift+Enter")  # runs the cell again
+    expect(notebook.cells.nth(1).locator(".jp-InputPrompt")).to_have_text("[3]:")
+    notebook.assert_no_errors()
+
+
 def test_live_and_still_pictures_follow_the_theme(lab):
     notebook = lab.scratch(IMPORTS, "editor = BlockEditor(compact=True)\neditor", "editor.still()")
     pictures = notebook.panel("BlockEditor").frame, notebook.cells.nth(2).locator("img")

@@ -3,6 +3,17 @@
 const STEPS = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity };
 const RISES = { ArrowUp: 1, ArrowDown: -1 };
 
+const isJupyters = ({ key, shiftKey, ctrlKey, metaKey, altKey }) =>
+  ctrlKey || metaKey || altKey || key === "Escape" || (shiftKey && key === "Enter");
+
+/** Keep other keys in the panel. JupyterLab would take Down from a menu, and cut the cell on X. */
+globalThis.qlabKeepKeys ??= (event) => {
+  if (event.target.matches?.(".qlab-panel :not([role=img])")) {
+    event.target.toggleAttribute("data-lm-suppress-shortcuts", !isJupyters(event));
+  }
+};
+addEventListener("keydown", globalThis.qlabKeepKeys, true); // once, however many panels there are
+
 /** Show new SVG, replacing only the lines that changed: laying out text is most of a repaint. */
 function patch(frame, before, after) {
   const svg = frame.firstElementChild;
@@ -98,12 +109,11 @@ function render({ model, el }) {
   };
   frame.onlostpointercapture = () => (drag = null);
 
-  frame.dataset.lmSuppressShortcuts = true; // or JupyterLab takes the arrow keys
   frame.onkeydown = (event) => {
     const all = targets();
     const here = current() ?? all[0];
     const [step, rise] = [STEPS[event.key], RISES[event.key]];
-    if (!here || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!here || isJupyters(event)) return;
     if (event.key === "Enter" || event.key === " ") {
       moveCursor(here.dataset.pick);
       model.send({ event: "pick", key: cursor });
