@@ -8,11 +8,12 @@ import numpy as np
 from qlab.errors import QlabError
 from qlab.floats import Floats, every_float16
 from qlab.formats import QuantizedTensor
+from qlab.formats.transposing import transpose
 from qlab.kernels import results
 from qlab.kernels.declaring import Kernel
 from qlab.kernels.host import portable_products
 from qlab.kernels.portable import scalar
-from qlab.simd import Machine, Row, loops
+from qlab.simd import Machine, Row
 from qlab.simd.loops import Array
 from qlab.simd.rows import BLOCK_BYTES
 
@@ -128,10 +129,11 @@ def _batches(count: int, most: int, bytes_each: int) -> list[Array]:
 
 def _tile_rows(name: str, raw: Array, format: str, count: int, tiles: Array, outer: bool) -> list[Row]:
     """The `count` rows of these tiles. Where the operand runs out, its last row is repeated."""
-    rows, words = [], raw.view(np.uint16 if raw.shape[1] % 4 else np.uint32)
+    rows, size = [], raw.shape[1]
     batch = (len(tiles), 1) if outer else (1, len(tiles))
     for k in range(count):
-        data = np.empty((raw.shape[1], len(tiles)), np.uint8)
-        loops.transpose(words, np.minimum(tiles * count + k, len(raw) - 1), data)
-        rows.append(Row(data.reshape(len(data), *batch), name if count == 1 else f"{name}[{k}]", format))
+        picked = raw[np.minimum(tiles * count + k, len(raw) - 1)]
+        data = np.empty((size, 1, len(tiles)), np.uint8)
+        transpose(picked.reshape(len(tiles), 1, size), data)
+        rows.append(Row(data.reshape(size, *batch), name if count == 1 else f"{name}[{k}]", format))
     return rows

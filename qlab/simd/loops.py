@@ -114,17 +114,3 @@ def regroup(u: Array, out: Array) -> None:
             wide, part = divmod(narrow, len(u) // len(out))
             for pair in range(out.shape[1]):
                 out[wide, pair] |= uint64(u[narrow, pair]) << uint64(8 * u.itemsize * part)
-
-
-@compiled
-def transpose(words: Array, rows: Array, out: Array) -> None:
-    """Column k of `out` becomes the bytes of words[rows[k]]. A strip of rows at a time stays in the cache."""
-    column = np.empty(64, words.dtype)
-    for first in range(0, len(rows), len(column)):
-        strip = rows[first : first + len(column)]
-        for word in range(words.shape[1]):
-            for k in range(len(strip)):
-                column[k] = words[uint64(strip[k]), word]
-            for byte in range(words.itemsize):
-                for k in range(len(strip)):
-                    out[word * words.itemsize + byte, uint64(first + k)] = column[k] >> uint64(8 * byte)
