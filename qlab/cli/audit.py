@@ -1,6 +1,7 @@
 """`qlab audit PATH`: search a weight file for what breaks quantizers, or for signs that one broke."""
 
 import argparse
+import gc
 import json
 import sys
 
@@ -22,12 +23,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # Imported here, so that --help is quick.
+    # Imported here, so that --help is quick. Nothing imported is garbage: skip searching it, now and at exit.
+    gc.disable()
     from tqdm import tqdm
 
     from qlab.models.auditing import audit
     from qlab.views.report import EXAMPLES, describe_report
 
+    gc.freeze()
+    gc.enable()
     try:
         with tqdm(desc="Auditing", unit=" weights", unit_scale=True, leave=False, disable=None) as bar:
 
