@@ -288,3 +288,8 @@ def test_progress_reaches_the_total():
     calls = []
     qlab.audit({"a": np.ones((3, PIECE)), "b": RAMP}, progress=lambda *counts: calls.append(counts))
     assert calls == [(done, 3 * PIECE + 256) for done in (PIECE, 2 * PIECE, 3 * PIECE, 3 * PIECE + 256)]
+
+
+def test_a_block_can_be_named_by_small_numpy_integers():
+    x = np.arange(1024, dtype=np.float32).reshape(2, 512)
+    np.testing.assert_array_equal(qlab.audit(x).weights("array", np.int8(1), np.uint8(1)), x[1, 256:])

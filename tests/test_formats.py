@@ -297,6 +297,7 @@ def test_tensors_are_equal_when_format_shape_and_bytes_are():
         (lambda: qlab.quantize([Fraction(10**400, 3)] * 32, "Q8_0"), "beyond float32"),
         (lambda: qlab.quantize([10**40] * 32, "Q8_0"), "beyond float32"),
         (lambda: qlab.from_bytes(b"", "Q4_0", (0, 2**70)), "No array can have shape"),
+        (lambda: qlab.QuantizedTensor("Q4_0", qlab.quantize(RAMP, "Q8_0").blocks), "not Q4_0 blocks"),
     ],
 )
 def test_odd_arguments_get_a_plain_message(mistake, message):

@@ -171,3 +171,8 @@ def test_lines_are_found_in_notebook_cells(tmp_path):
         "  called from line 3 of mine: load(x[0])",
         "    load(y[0])",
     ]
+
+
+def test_block_sum_refuses_pointers(rows):
+    with pytest.raises(qlab.QlabError, match="two whole blocks"):
+        qlab.dot(*rows, lambda n, x, y: qlab.simd.block_sum(x[0].qs, y[0].qs))

@@ -31,7 +31,7 @@ def as_real_array(values: object) -> NDArray[Any]:
                 where = f" at {list(index)}" if index else ""
                 advice = " Use its .dequantize()." if hasattr(value, "dequantize") else ""
                 raise QlabError(f"Weights must be real numbers; got {brief(value)}{where}.{advice}")
-            if isinstance(value, int | Fraction) and abs(value) > sys.float_info.max:
+            if isinstance(value, int | Fraction) and max(value, -value) > sys.float_info.max:
                 raise QlabError(f"The weight at {list(index)} is beyond float32's range.")
         array = array.astype(np.float64)
     if array.dtype == "V2":

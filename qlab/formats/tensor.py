@@ -24,6 +24,11 @@ class QuantizedTensor:
     format: str
     blocks: Blocks
 
+    def __post_init__(self) -> None:
+        format = get_format(self.format)
+        if self.format != format.name or getattr(self.blocks, "dtype", None) != format.dtype:
+            raise QlabError(f"These are not {self.format} blocks. Use qlab.quantize or qlab.from_bytes.")
+
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape in weights."""

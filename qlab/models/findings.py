@@ -171,7 +171,8 @@ class Report:
             raise QlabError(f"There is no tensor called {tensor!r:.80} in this report.")
         audited = self.tensors[tensor]
         length, size, source = audited.row_length, audited.block_size, audited.in_row_order()
-        start = whole_number("row", row, 0) * length + whole_number("block", block, 0) * size
+        row, block = whole_number("row", row, 0), whole_number("block", block, 0)
+        start = row * length + block * size
         if start >= audited.size or block * size >= length:
             raise QlabError(f"A tensor of shape {audited.shape} has no block {block} in row {row}.")
         count, item = min(size, length - block * size), source.block_size

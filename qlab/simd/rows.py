@@ -102,4 +102,6 @@ class Rows(tuple[Row, ...]):
 
 def block_sum(x: Block, y: Block) -> Any:
     """The integer dot product of two blocks' codes, by the portable loop."""
+    if not (isinstance(x, Block) and isinstance(y, Block)):
+        raise mistake("block_sum takes two whole blocks, as in block_sum(x[i], y[i]).")
     return scalars.sum_products(scalars.CODES[x.format](x.qs), scalars.CODES[y.format](y.qs))
