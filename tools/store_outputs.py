@@ -1,10 +1,13 @@
 """Run lessons and store their outputs: `python -m tools.store_outputs [NOTEBOOK ...]`."""
 
+import os
 import sys
 from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
+
+from tools.programs import CONDA_PREFIX
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 KERNEL = {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}
@@ -22,12 +25,15 @@ def run(notebook: nbformat.NotebookNode, folder: Path) -> None:
     ).execute()
     notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
     for cell in notebook.cells:
-        for output in cell.get("outputs", []):
+        for output in list(cell.get("outputs", [])):
             # A stored widget shows "model not found". Without this entry, its still picture shows.
             output.get("data", {}).pop(WIDGET_VIEW, None)
+            if output.get("data") == {}:  # a progress bar that was wiped
+                cell.outputs.remove(output)
 
 
 def main() -> None:
+    os.environ["PATH"] += f"{os.pathsep}{CONDA_PREFIX / 'bin'}"  # lesson 11 runs llama.cpp if it finds it
     lessons = Path(__file__).parent.parent / "notebooks"
     for path in [Path(name) for name in sys.argv[1:]] or sorted(lessons.glob("*.ipynb")):
         print(path.name, flush=True)
