@@ -60,6 +60,8 @@ CLUELESS_MODEL = Predict(
     ),
     mistakes=[
         Mistake(float(np.log(50257)), "That is the mean loss. One more step makes it a perplexity."),
+        Mistake(1, "That is a perfect score. A logit of 0 is not a loss of 0: work out the probability."),
+        Mistake(np.inf, "A logit of 0 is not a probability of 0, since e to the power 0 is 1."),
         Mistake(1 / 50257, "That is each token's probability. A worse model has a larger perplexity."),
     ],
 )
@@ -79,6 +81,12 @@ def _unshifted(logits: Any, targets: Any, shift: Any = 0) -> Any:
     return np.exp(-np.log(odds[np.arange(len(targets)), targets] / odds.sum(axis=1)).mean())
 
 
+def _unshifted_logs(logits: Any, targets: Any, shift: Any = 0) -> Any:
+    """The same fault without a division, which gives 0 or Inf in place of NaN."""
+    shifted = logits - shift
+    return np.exp(np.mean(np.log(np.exp(shifted).sum(axis=1)) - shifted[np.arange(len(targets)), targets]))
+
+
 def _predictions(rng: np.random.Generator) -> Iterator[Any]:
     for places, levels in ((1, 0), (2, 0), (5, 0), (3, 1000), (3, -1000), (2, [[900], [-900]])):
         yield rng.normal(size=(places, 4)) * 2 + np.array(levels), rng.integers(4, size=places)
@@ -89,6 +97,7 @@ PERPLEXITY_OF = Implement(
     minutes=10,
     answer=perplexity_of,
     cases=_predictions,
+    valid=lambda logits, targets: np.ptp(logits, axis=1).max() < 20,  # so that the right result is modest
     tolerance=1e-5,
     hints=[
         "`logits[np.arange(len(targets)), targets]` picks one logit from each row.",
@@ -105,6 +114,13 @@ PERPLEXITY_OF = Implement(
         Mistake(
             lambda logits, targets: _unshifted(logits, targets, logits.max()),
             "You shift by the largest logit of all. Each row needs its own.",
+        ),
+        Mistake(
+            _unshifted_logs, "exp overflows or underflows before the logarithm can undo it. Shift first."
+        ),
+        Mistake(
+            lambda logits, targets: _unshifted_logs(logits, targets, logits.max()),
+            "One shift for all rows leaves a low row's sum at 0. Each row needs its own.",
         ),
         Mistake(lambda *case: losses_of(*case).mean(), "That is the mean loss. Perplexity is exp of it."),
         Mistake(
