@@ -1,4 +1,4 @@
-"""Exercises for 10 · The same answer?"""
+"""Exercises for 10 · The same answer"""
 
 from collections.abc import Iterator
 from typing import Any
