@@ -92,6 +92,10 @@ ROUND_AWAY = FindTheBug(
         Mistake(
             lambda x: np.floor(x + 0.5), "`floor` sends negative ties towards zero, and the sum still rounds."
         ),
+        Mistake(
+            lambda x: round_away(x).astype(np.int64),
+            "Your rounding is right, but the largest floats fit no integer type. Return floats.",
+        ),
     ],
 )
 
@@ -149,6 +153,14 @@ ROUNDING_TRICK = Implement(
         Mistake(
             lambda x: _fraction_of(x + np.float32(2**23)),
             "With 2^23 as the magic number, a negative input drops the sum to where floats are 0.5 apart.",
+        ),
+        Mistake(
+            lambda x: magic_round(x).astype(np.uint32),
+            "Your integers are unsigned, so a negative result wraps round. View the bits as int32.",
+        ),
+        Mistake(
+            lambda x: (x + np.float32(1.5 * 2**23)).view(np.int32) - 0x4B400000,
+            "You keep the sign and exponent too, which shows once they change. Keep only the low 23 bits.",
         ),
     ],
 )

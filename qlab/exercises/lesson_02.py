@@ -45,7 +45,7 @@ Q8_0_ENCODER = Implement(
     "q8_0_encoder",
     minutes=12,
     answer=encode_q8_0,
-    cases=lambda rng: _blocks(rng, 127),
+    cases=lambda rng: [*_blocks(rng, 127), np.r_[127, 0.49999997, np.zeros(30)].astype(np.float32)],
     hints=[
         "`np.float16(d).tobytes()` gives two bytes, "
         "`codes.astype(np.int8).tobytes()` the rest, and `+` joins them.",
@@ -65,6 +65,10 @@ Q8_0_ENCODER = Implement(
         Mistake(
             lambda x: _q8_0_with(x, rounding=lambda v: np.floor(v + 0.5)),
             "Your ties all go up. Negative ones should go down, away from zero.",
+        ),
+        Mistake(
+            lambda x: _q8_0_with(x, rounding=lambda v: np.trunc(v + np.copysign(np.float32(0.5), v))),
+            "Adding a half in float32 rounds twice, as in lesson 01. Add it in float64.",
         ),
         Mistake(
             lambda x: _q8_0_with(x, peak=x.max()), "The largest value is not always the largest magnitude."
@@ -222,12 +226,20 @@ def _reordered(raw: Any, order: Any) -> Any:
 
 _HALVES = np.arange(32).reshape(2, 16)
 
+
+def _q4_0_blocks(rng: np.random.Generator) -> Iterator[Any]:
+    """In the first, d is 1, so that a counterexample is in whole numbers."""
+    for x in (np.arange(32) % 15 - 8, *_blocks(rng, 8)):
+        yield qlab.quantize(x, "Q4_0").blocks.view(np.uint8)
+
+
 SHUFFLED_DECODER = FindTheBug(
     "shuffled_decoder",
     minutes=6,
     answer=decode_q4_0,
     starter=lambda raw: _reordered(raw, _HALVES.T),
-    cases=lambda rng: (qlab.quantize(x, "Q4_0").blocks.view(np.uint8) for x in _blocks(rng, 8)),
+    cases=_q4_0_blocks,
+    valid=lambda raw: abs(raw[:2].view(np.float16)[0]) >= 0.25,
     hints=["Sort your result and the right one. What does that tell you?", "Which two weights share byte 0?"],
     reasoning=(
         "The port took the two nibbles of a byte for neighbours. They are weights j and j + 16. Every value "
@@ -236,5 +248,13 @@ SHUFFLED_DECODER = FindTheBug(
     mistakes=[
         Mistake(lambda raw: _reordered(raw, _HALVES[::-1].T), "Swapping the nibbles leaves them neighbours."),
         Mistake(lambda raw: _reordered(raw, _HALVES[::-1]), "Nearly: the low nibbles are the first half."),
+        Mistake(
+            lambda raw: raw[:2].view(np.float16).astype(np.float32) * (np.r_[raw[2:] & 15, raw[2:] >> 4] - 8),
+            "The order is right now, but your codes are uint8, so subtracting 8 wraps round.",
+        ),
+        Mistake(
+            lambda raw: decode_q4_0(raw).astype(np.float16),
+            "The order is right now, but your products are rounded to float16. Widen d first.",
+        ),
     ],
 )
