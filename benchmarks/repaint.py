@@ -42,12 +42,19 @@ CASES = [
     Case("NaN's path: previous step", "NanPath(np.zeros(256), 'unguarded')", "Step", BACK),
     Case("NaN's path: edit a weight", "NanPath()", "weight 1", NUDGE),
     Case("Pointer walk: previous step", "PointerWalk()", "Step", BACK),
+    Case("Pointer walk: edit a weight", "PointerWalk()", "weight 0", NUDGE),
     Case("Guard map: magnitude", "GuardMap()", "Magnitude"),
+    Case("Guard map: edit a weight", "GuardMap(None, 1)", "weight 1", NUDGE),
     Case("Lane stepper: next step", "LaneStepper()", "Step"),
     Case("Lane stepper: edit a weight", "LaneStepper(step=-1)", "weight 1", NUDGE),
     Case("NEON beside SVE: next step", "NeonBesideSve()", "Step"),
     Case("Pipes: next kernel", "Pipes()", "Kernel", ["ArrowDown", "ArrowUp"]),
     Case("Throughput: threads", "Throughput()", "Threads"),
+    Case(
+        "Token differences: next token",
+        "TokenDifferences({'': [qlab.perplexity(format=name) for name in (None, 'Q8_0')]})",
+        "Token",
+    ),
     Case("Audit browser: next finding", "AuditBrowser(np.logspace(-20, 10, 2048))", "Finding"),
 ]
 

@@ -10,6 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 import qlab
+from qlab.cost.experiment import measure
 from qlab.exercises import EXERCISES
 from qlab.exercises.judging import judge
 from qlab.formats import FORMATS
@@ -58,6 +59,7 @@ def warm_up() -> None:
         **{name: partial(_use_kernel, name) for name in KERNELS},
         "the audit": lambda: qlab.audit(ROWS * [[1], [1e-30], [np.nan]]),
         **{f"lesson {number}": partial(_run_lesson, path) for number, path in OFFLINE_LESSONS.items()},
+        "the cache experiment": lambda: next(measure()),
         "the exercises": _solve_exercises,
     }
     line = "Compiling, once: {n}/{total} |{bar:20}| {elapsed} {desc}"

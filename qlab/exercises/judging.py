@@ -69,14 +69,18 @@ def judge(exercise: Exercise, answer: Any) -> Result:
     return _judge_prediction(exercise, value)
 
 
+def _instructions(function: Callable[..., Any]) -> set[tuple[str, str]]:
+    return {(step.opname, step.argrepr) for step in dis.get_instructions(function) if step.opname != "NOP"}
+
+
+# What this Python makes of a function that does nothing. Every release spells it differently.
+_IDLE = _instructions(lambda: None) | _instructions(lambda: ...)
+
+
 def _is_blank(answer: Any) -> bool:
     """`...`, a few items with `...` among them, or a function with nothing in it."""
     if callable(answer) and inspect.isfunction(function := inspect.unwrap(answer)):
-        idle = ("RESUME", "NOP", "LOAD_CONST", "RETURN_VALUE", "RETURN_CONST")
-        steps = dis.get_instructions(function)
-        return all(
-            step.opname in idle and (step.opname == "RESUME" or step.argval in (None, ...)) for step in steps
-        )
+        return _instructions(function) <= _IDLE
     if isinstance(answer, list | tuple | set):
         return any(item is ... for item in answer)
     return answer is ... or answer is None
@@ -132,8 +136,9 @@ def _judge_prediction(exercise: Predict, value: Any) -> Result:
     if not complaint and (exercise.judge or same(value, right, *_tolerance(exercise))):
         return Result(exercise.name, "passed", exercise.reasoning, picture=_picture(exercise, value))
     chosen = value if isinstance(value, set | tuple) else [value]
-    words = [item for item in chosen if isinstance(item, str)]
-    if exercise.choices and not all(any(same(word, choice) for choice in exercise.choices) for word in words):
+    if exercise.choices and not all(
+        any(same(word, choice) for choice in exercise.choices) for word in chosen
+    ):
         complaint = f"Choose from: {', '.join(map(repr, exercise.choices))}."
     elif not complaint and (isinstance(value, tuple) or np.size(value) > 1):
         items = [each if isinstance(each, tuple) else numbers(each).ravel() for each in (value, right)]
@@ -154,7 +159,12 @@ def _judge_crafted(exercise: BreakIt, value: Any) -> Result:
         known = _known_value(exercise, value) or ""
         message = complaint if known in complaint else f"{complaint}\n{known}"
         return Result(exercise.name, "failed", message, picture=picture)
-    return Result(exercise.name, "passed", "Your input does it.", picture=picture)
+    return Result(
+        exercise.name,
+        "passed",
+        f"Your input does it. Here is why ours does:\n{exercise.reasoning}",
+        picture=picture,
+    )
 
 
 def _cast(value: Any, like: Any) -> Any:

@@ -13,6 +13,7 @@ from qlab.floats import Floats
 from qlab.kernels import odd_block
 from qlab.kernels.with_neon import load_halves
 from qlab.simd import Row, Vector, neon
+from qlab.views.svg import notice
 
 SDOT_LANE = Predict(
     "sdot_lane",
@@ -219,13 +220,16 @@ def lost_in_the_lanes() -> tuple[Floats, Floats]:
     return w, a
 
 
-def _disagree(rows: tuple[Floats, Floats]) -> str | None:
+def _results(rows: tuple[Floats, Floats]) -> list[float]:
     w, a = (qlab.quantize(row, "Q8_0") for row in rows)
-    first, second = (float(qlab.dot(w, a, kernel)) for kernel in ("neon", "neon_dotprod"))
+    return [float(qlab.dot(w, a, kernel)) for kernel in ("neon", "neon_dotprod")]
+
+
+def _disagree(rows: tuple[Floats, Floats]) -> str | None:
+    first, second = _results(rows)
     if abs(first - second) > max(abs(first), abs(second)) / 2:
         return None
-    found = f"`neon` gives {first:.9g} and `neon_dotprod` gives {second:.9g}"
-    return f"{found}: {'the same bits' if first == second else 'different, but still close'}."
+    return f"The two results {'have the same bits' if first == second else 'differ, but are still close'}."
 
 
 TWO_RIGHT_ANSWERS = BreakIt(
@@ -233,6 +237,7 @@ TWO_RIGHT_ANSWERS = BreakIt(
     minutes=20,
     answer=lost_in_the_lanes,
     judge=_disagree,
+    picture=lambda rows: notice("neon gives {:.9g}, and neon_dotprod {:.9g}.".format(*_results(rows)), "ink"),
     hints=[
         "In float32, (1e8 + 1) − 1e8 is 0, but (1e8 − 1e8) + 1 is 1.",
         "Find two places in a block that share a lane in one kernel and not in the other. Give them huge "

@@ -152,7 +152,7 @@ class Fitted(NamedTuple):
 def fit_sub_blocks(x: InputPointer) -> Fitted:
     """Read the 256 weights that x points at, and find the scale of each sub-block. x does not move."""
     if not isinstance(x, InputPointer):
-        raise mistake("fit_sub_blocks takes the pointer x itself.")
+        raise mistake("fit_sub_blocks takes the pointer x itself, not a slice. Move it with `x += n`.")
     x.require(QK_K)
     tile, block = x.walk.tile_at(x.position)
     x.walk.note(READ, x.position, x.walk.aborts(tile, block, fitting=True))

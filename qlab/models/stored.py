@@ -110,7 +110,10 @@ class StoredTensor:
         if self.dtype is None:
             raise refusal(self.path, f"tensor {self.name} is of type {self.type}, which qlab cannot decode")
         with blaming(self.path), self._open() as stream:
-            stream.seek(self.offset + start // self.block_size * self.dtype.itemsize)
+            if self.member is not None and start == 0:
+                stream.read(self.offset)  # from Python 3.12, a seek turns off the archive's checksum
+            else:
+                stream.seek(self.offset + start // self.block_size * self.dtype.itemsize)
             for first in range(start, stop, PIECE):
                 count = min(PIECE, stop - first) // self.block_size
                 yield np.frombuffer(stream.read(count * self.dtype.itemsize), self.dtype, count)

@@ -14,6 +14,16 @@ globalThis.qlabKeepKeys ??= (event) => {
 };
 addEventListener("keydown", globalThis.qlabKeepKeys, true); // once, however many panels there are
 
+/** A slider's own End key goes to the maximum that it was first drawn with, and a stepper's changes. */
+globalThis.qlabEndKey ??= (event) => {
+  if (event.key === "End" && event.target.matches?.(".qlab-panel .noUi-handle")) {
+    event.target.closest(".noUi-target").noUiSlider.set(Number(event.target.ariaValueMax));
+    event.preventDefault();
+    event.stopPropagation();
+  }
+};
+addEventListener("keydown", globalThis.qlabEndKey, true);
+
 /** Show new SVG, replacing only the lines that changed: laying out text is most of a repaint. */
 function patch(frame, before, after) {
   const svg = frame.firstElementChild;
