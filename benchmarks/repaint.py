@@ -29,6 +29,7 @@ class Case(NamedTuple):
     code: str  # what follows `qlab.widgets.`; it may use qlab and np
     control: str  # a control's description, or the key of an area in a picture
     keys: Sequence[str] = ("ArrowRight", "ArrowLeft")  # pressed in turn; each must change the picture
+    repaints_editor: bool = False  # a control that is not the editor's changes its picture too
 
 
 BACK = "ArrowLeft", "ArrowRight"
@@ -55,7 +56,12 @@ CASES = [
         "TokenDifferences({'': [qlab.perplexity(format=name) for name in (None, 'Q8_0')]})",
         "Token",
     ),
-    Case("Audit browser: next finding", "AuditBrowser(np.logspace(-20, 10, 2048))", "Finding"),
+    Case(
+        "Audit browser: next finding",
+        "AuditBrowser(np.logspace(-20, 10, 2048))",
+        "Finding",
+        repaints_editor=True,
+    ),
 ]
 
 FLOOR = """
@@ -164,7 +170,7 @@ def measure(notebook: Notebook, case: Case) -> list[str]:
     keys, arrows = cycle(case.keys), cycle(["ArrowRight", "ArrowLeft"])
     for _ in range(2):  # warm up, and give the peer its two pictures
         milliseconds(control, next(keys), panel.frame)
-        notebook.python("views.append(panel.drawing)")
+        notebook.python(f"views.append(panel.{'still()' if case.repaints_editor else 'drawing'})")
     notebook.run_cell(2, PEER)
     sliders = [notebook.cells.nth(index).locator(".noUi-handle") for index in (0, 2)]
     number, figure = (

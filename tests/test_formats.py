@@ -82,9 +82,9 @@ def test_codes_and_steps_explain_the_decoded_weights(name, rng):
 
 @each_format
 def test_a_block_does_not_depend_on_its_neighbours(name, rng):
-    x = rng.standard_normal((1100, 256), np.float32)  # more than one batch
+    x = rng.standard_normal((8300, 256), np.float32)  # more than one batch
     whole = qlab.quantize(x, name)
-    for row in (0, 95, 96, 131, 132, 1023, 1024, 1099):
+    for row in (0, 95, 96, 131, 132, 8191, 8192, 8299):
         assert whole[row].tobytes() == qlab.quantize(x[row], name).tobytes()
 
 
@@ -144,9 +144,9 @@ def test_q8_0_rounds_ties_away_from_zero():
 @each_format
 @pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (np.inf, r"\+Inf"), (-np.inf, "-Inf")])
 def test_nan_and_inf_are_refused_with_their_count_and_position(name, value, word):
-    x = np.tile(RAMP, (1100, 1))
-    x[1050, [7, 200]] = value
-    with pytest.raises(qlab.QlabError, match=rf"2 of 281600 weights are not finite.*{word} at \[1050, 7\]"):
+    x = np.tile(RAMP, (8300, 1))
+    x[8250, [7, 200]] = value
+    with pytest.raises(qlab.QlabError, match=rf"2 of 2124800 weights are not finite.*{word} at \[8250, 7\]"):
         qlab.quantize(x, name)
 
 
@@ -163,10 +163,10 @@ def test_nan_and_inf_are_refused_with_their_count_and_position(name, value, word
     ],
 )
 def test_overflow_is_refused_with_its_position(name, value):
-    x = np.tile(RAMP, (1100, 2))
-    x[1099, 300] = value
+    x = np.tile(RAMP, (4200, 2))
+    x[4199, 300] = value
     block = 300 // FORMATS[name].block_size
-    with pytest.raises(qlab.QlabError, match=rf"at \[1099, 300\] overflows {name}.*block {block} "):
+    with pytest.raises(qlab.QlabError, match=rf"at \[4199, 300\] overflows {name}.*block {block} "):
         qlab.quantize(x, name)
 
 

@@ -14,7 +14,7 @@ from qlab.formats.catalogue import get_format
 from qlab.formats.checks import as_real_array, as_weights, check_row_length, refusal
 from qlab.formats.records import Blocks, Codes
 
-BATCH = 2**18  # weights converted to float32 at a time, so that a large input is never copied whole
+BATCH = 2**21  # weights converted and encoded in one call; an interrupt gets through between calls
 
 
 @dataclass(frozen=True, eq=False, repr=False)

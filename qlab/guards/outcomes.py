@@ -41,20 +41,38 @@ def scaled(weights: Floats, magnitudes: NDArray[np.float64], count: int) -> Floa
     return rows
 
 
-@silently
 def sweep(name: str, weights: Floats, magnitudes: NDArray[np.float64], whole: bool = True) -> Sweep:
     """Try a format or a revision on a super-block, scaled as a whole or in its first sub-block only."""
     name = look_up("format or revision", name, {known: known for known in [*FORMATS, *REVISIONS]})
-    format = FORMATS.get(name) or REVISIONS[name].format
-    count = QK_K if whole else format.sub_block_size
-    rows = scaled(weights, magnitudes, count)
-    tensor, faults = _quantize(name, rows)
-    wanted, got = rows[:, :count].astype(np.float64), tensor.dequantize()[:, :count]
-    errors = np.linalg.norm(got - wanted, axis=1) / np.linalg.norm(wanted, axis=1)
-    errors[~wanted.any(axis=1) & ~got.any(axis=1)] = 0
-    faults[Outcome.ZERO] = errors >= 1
-    faults[Outcome.INFINITE] = np.asarray(overflowed(tensor.blocks, format).any(axis=1))
-    return Sweep(np.max([outcome * found for outcome, found in faults.items()], axis=0), errors)
+    return sweeps([name], weights, magnitudes, whole)[name]
+
+
+@silently
+def sweeps(
+    names: list[str], weights: Floats, magnitudes: NDArray[np.float64], whole: bool
+) -> dict[str, Sweep]:
+    """`sweep` for several quantizers, which share the scaled weights."""
+    found, inputs = {}, {}
+    for name in names:
+        format = FORMATS.get(name) or REVISIONS[name].format
+        count = QK_K if whole else format.sub_block_size
+        if count not in inputs:
+            rows = scaled(weights, magnitudes, count)
+            wanted = rows[:, :count].astype(np.float64)
+            inputs[count] = rows, wanted, _squares(wanted)
+        rows, wanted, size = inputs[count]
+        tensor, faults = _quantize(name, rows)
+        missed = _squares(tensor.dequantize()[:, :count] - wanted)
+        errors = np.sqrt(np.where(missed == 0, 0, missed / size))
+        faults[Outcome.ZERO] = errors >= 1
+        faults[Outcome.INFINITE] = np.asarray(overflowed(tensor.blocks, format).any(axis=1))
+        found[name] = Sweep(np.max([outcome * where for outcome, where in faults.items()], axis=0), errors)
+    return found
+
+
+def _squares(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each row's sum of squares. In float64, the squares of the tiniest float32 do not underflow."""
+    return np.asarray(np.einsum("ij,ij->i", rows, rows))
 
 
 def _quantize(name: str, rows: Floats) -> tuple[QuantizedTensor, dict[Outcome, NDArray[np.bool_]]]:

@@ -11,8 +11,8 @@ from qlab.guards.outcomes import Outcome, Sweep
 from qlab.views.palette import Role
 from qlab.views.svg import WIDTH, Canvas, Drawing, Style, number
 
-LOWEST, HIGHEST = -45, 12  # powers of ten
-MAGNITUDES = np.append(0, 10.0 ** np.arange(LOWEST, HIGHEST + 0.1, 0.5))
+LOWEST, HIGHEST, STEP = -45, 12, 0.75  # powers of ten; a finer map would make dragging a bar lag
+MAGNITUDES = np.append(0, 10.0 ** np.arange(LOWEST, HIGHEST + 0.1, STEP))
 ZERO, LEFT, RIGHT = 96, 146, WIDTH - 124  # the column for exactly 0, and the ends of the axis
 ROW = 20
 LOOKS: dict[Outcome, tuple[str, Role, Style]] = {
@@ -32,7 +32,7 @@ def _x(power: float) -> float:
 def draw_guard_map(
     sweeps: Mapping[str, Sweep], here: Mapping[str, Sweep], magnitude: float, what: str
 ) -> Drawing:
-    """`sweeps` covers MAGNITUDES, and `here` the one `magnitude` under the cursor."""
+    """`sweeps` begin with MAGNITUDES, and those `here` end with the `magnitude` under the cursor."""
     canvas, y, verdicts = Canvas(), 30.0, []
     canvas.text(RIGHT + 10, 18, f"at {number(magnitude, 2)}", bold=True)
     for index, (name, sweep) in enumerate(sweeps.items()):
@@ -40,13 +40,13 @@ def draw_guard_map(
             y += 28 * bool(index)
             canvas.text(0, y - 10, "Today's formats" if index else "Q6_K's revisions", bold=True)
         canvas.text(ZERO - 6, y + 14, name, anchor="end", mono=True)
-        first, *rest = map(Outcome, sweep.outcomes.tolist())
+        first, *rest = map(Outcome, sweep.outcomes[: len(MAGNITUDES)].tolist())
         _draw_band(canvas, ZERO, LEFT - 4, y, first)
-        power = LOWEST - 0.25
+        power = LOWEST - STEP / 2
         for outcome, run in groupby(rest):
-            start, power = power, power + len(list(run)) / 2
+            start, power = power, power + len(list(run)) * STEP
             _draw_band(canvas, _x(start), _x(power), y, outcome)
-        outcome, error = Outcome(here[name].outcomes[0]), here[name].errors[0]
+        outcome, error = Outcome(here[name].outcomes[-1]), here[name].errors[-1]
         word, role, _ = LOOKS[outcome]
         verdicts.append(word if outcome else f"error {error:.1%}")
         canvas.text(RIGHT + 10, y + 14, verdicts[-1], role, mono=True)

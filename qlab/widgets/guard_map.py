@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from qlab.formats import FORMATS
 from qlab.guards import REVISIONS
-from qlab.guards.outcomes import Sweep, sweep
+from qlab.guards.outcomes import Sweep, sweeps
 from qlab.views.guard_map import HIGHEST, LOWEST, MAGNITUDES, draw_guard_map
 from qlab.views.svg import Drawing, notice
 from qlab.widgets.block_editor import BlockEditor
@@ -32,14 +32,16 @@ class GuardMap(Panel):
 
     def _sweeps(self, magnitudes: NDArray[np.float64]) -> dict[str, Sweep]:
         names = [*REVISIONS, *(name for name in FORMATS if name != "Q6_K")]
-        sweeps = {name: sweep(name, self.editor.values, magnitudes, self.mode.value) for name in names}
-        return sweeps | {"Q6_K": sweeps["current"]}
+        found = sweeps(names, self.editor.values, magnitudes, self.mode.value)
+        return found | {"Q6_K": found["current"]}
 
     def draw(self) -> Drawing:
         values, whole, what = self.editor.values, self.mode.value, self.mode.label
         if not np.isfinite(values).all() or not values[: None if whole else 16].any():
             return notice(f"The map needs finite weights, and one that is not zero in {what}.", "warning")
-        if self._mapped is None or self._mapped[0] != (values.tobytes(), whole):
-            self._mapped = (values.tobytes(), whole), self._sweeps(MAGNITUDES)
-        here = self._sweeps(np.array([self.magnitude.value]))
+        # The map is redone only after an edit. The cursor's magnitude comes last in either sweep.
+        stale = self._mapped is None or self._mapped[0] != (values.tobytes(), whole)
+        here = self._sweeps(np.append(MAGNITUDES if stale else [], self.magnitude.value))
+        if stale or self._mapped is None:
+            self._mapped = (values.tobytes(), whole), here
         return draw_guard_map(self._mapped[1], here, self.magnitude.value, what)
