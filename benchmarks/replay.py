@@ -1,4 +1,4 @@
-"""`replay` has no peer in C, so it is shown beside `quantize`, which does the same arithmetic with no record."""
+"""`replay` has no peer in C, so it stands beside `quantize`: the same arithmetic, with no record."""
 
 from functools import partial
 
