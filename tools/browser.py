@@ -207,11 +207,11 @@ class Lab:
             server = self._start_server()
             stack.callback(server.wait)
             stack.callback(server.terminate)
-            browser = stack.enter_context(sync_playwright()).chromium.launch(
+            self.browser = stack.enter_context(sync_playwright()).chromium.launch(
                 executable_path=program("chromium"), args=["--disable-gpu", "--disable-quic"]
             )
-            stack.callback(browser.close)
-            self._context = browser.new_context(viewport=WINDOW)
+            stack.callback(self.browser.close)
+            self._context = self.browser.new_context(viewport=WINDOW)
             self._context.set_default_timeout(PATIENCE * 1000)
             self._address = self._wait_for_address(server)
             self._stack = stack.pop_all()

@@ -7,13 +7,11 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from playwright.sync_api import sync_playwright
 
 import qlab
 from qlab.exercises import EXERCISES
 from qlab.lessons import LESSONS, NOTEBOOKS, OFFLINE_LESSONS
 from tools import instructor_copy, static_course, store_outputs
-from tools.programs import program
 
 
 @pytest.mark.parametrize("number", sorted(set(EXERCISES.lessons.values())))
@@ -31,10 +29,9 @@ def test_a_solution_that_does_not_pass_is_reported(tmp_path, monkeypatch):
     assert instructor_copy.solve(notebook, tmp_path) == [n for n in EXERCISES if EXERCISES.lessons[n] == "01"]
 
 
-def test_the_static_copy_shows_every_picture_offline(tmp_path):
+def test_the_static_copy_shows_every_picture_offline(lab, tmp_path):
     static_course.build(tmp_path)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program("chromium")).new_page(offline=True)
+    with lab.browser.new_page(offline=True) as page:
         failed = []
         page.on("requestfailed", lambda request: failed.append(request.url))
         for path in tmp_path.rglob("*.html"):
