@@ -108,8 +108,5 @@ class Format:
         return np.require(np.asarray(weights), f32, ["C", "A", "W"]).reshape(-1, self.block_size)
 
     def _bytes(self, blocks: Blocks) -> Bytes:
-        return (
-            np.require(np.asarray(blocks).reshape(-1), None, ["C", "W"])
-            .view(np.uint8)
-            .reshape(-1, self.block_bytes)
-        )
+        raw = np.ascontiguousarray(blocks).reshape(-1).view(np.uint8)
+        return np.require(raw, None, ["W"]).reshape(-1, self.block_bytes)

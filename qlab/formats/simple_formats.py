@@ -59,15 +59,11 @@ def pick_signed_bytes(x: Floats, fit: Fit, scales: Scales, spec: Spec) -> Codes:
 @compiled
 def pick_unsigned(x: Floats, fit: Fit, scales: Scales, spec: Spec) -> Codes:
     """The 4- and 5-bit codes, also from the float32 scale."""
-    iscale, offset, top, codes = (
-        inverse(fit.scale),
-        fit.offset,
-        f32(spec.top_code),
-        np.empty(x.shape, np.int8),
-    )
+    iscale, offset, codes = inverse(fit.scale), fit.offset, np.empty(x.shape, np.int8)
+    lowest, highest = f32(-spec.zero_code), f32(spec.top_code - spec.zero_code)
     for i in range(x.shape[0]):
         for j in range(x.shape[1]):
-            code = round_half_up((x[i, j] - offset[j]) * iscale[j], spec.zero_code)
-            code = code if code > f32(0) else f32(0)  # NaN gets code 0
-            codes[i, j] = np.int32(code if code < top else top)
+            level = (x[i, j] - offset[j]) * iscale[j]
+            level = level if level > lowest else lowest  # NaN gets code 0
+            codes[i, j] = np.int32(round_half_up(level if level < highest else highest, spec.zero_code))
     return codes

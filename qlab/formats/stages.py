@@ -33,7 +33,7 @@ class Stages(NamedTuple):
 @compiled
 def tile_size(spec: Spec) -> int:
     """Blocks that go through the stages together: enough to fill the vectors, few enough to stay cached."""
-    return 1056 if spec.sub_blocks == 1 else 96  # a power of two would put every row on the same cache lines
+    return 544 if spec.sub_blocks == 1 else 96  # a power of two would put every row on the same cache lines
 
 
 @compiled
@@ -54,8 +54,13 @@ def encoder(stages: Stages) -> Callable[[Floats, Spec, BitMap, Bytes], bool]:
         """Fill `blocks`. Returns whether they can be trusted: no NaN went in, and nothing overflowed."""
         sound, tile = True, tile_size(spec)
         for start in range(0, len(weights), tile):
-            sound &= all_below(weights[start : start + tile].ravel(), LARGEST_WEIGHT)
-            x = split(weights[start : start + tile], spec)
+            rows = weights[start : start + tile]
+            # The first to read a tile waits for memory. A K format's split jumps about, so it goes second.
+            if spec.sub_blocks > 1:
+                sound &= all_below(rows.ravel(), LARGEST_WEIGHT)
+            x = split(rows, spec)
+            if spec.sub_blocks == 1:
+                sound &= all_below(x.ravel(), LARGEST_WEIGHT)
             fit = fit_sub_blocks(x, spec)
             scales = store_scales(fit, spec)
             codes = pick_codes(x, fit, scales, spec)

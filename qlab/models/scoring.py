@@ -143,20 +143,23 @@ def kernel_product(weights: Array | QuantizedTensor, x: Array, check: bool = Tru
 
 def token_losses(logits: Array, targets: Array) -> Array:
     """-ln of each target's probability. Taking off the largest logit keeps exp from overflowing."""
-    logits = logits - logits.max(-1, keepdims=True)
-    return np.asarray(np.log(np.exp(logits).sum(-1)) - logits[np.arange(len(targets)), targets])
+    rows = (row - row.max() for row in logits)  # one at a time, while it is in cache
+    return np.array(
+        [np.log(np.exp(row).sum()) - row[target] for row, target in zip(rows, targets, strict=True)]
+    )
 
 
 @silently
 def _losses(model: Model, tokens: Array, product: Callable[..., Array], precision: type) -> Array:
     def multiply(name: str, x: Array) -> Array:
         weights, rows = model.tensors[name], x.reshape(-1, x.shape[-1])
-        out = np.empty((len(rows), weights.shape[0]), np.float32)
-        step = max(2, SLAB // rows.shape[1] // 16 * 16)
-        for part in (slice(start, start + step) for start in range(0, out.shape[1], step)):
-            out[:, part] = product(weights[part], rows)
-            bar.update(out[:, part].size * rows.shape[1])
-        return out.reshape(*x.shape[:-1], -1)
+        step, slabs = max(2, SLAB // rows.shape[1] // 16 * 16), []
+        for start in range(0, weights.shape[0], step):
+            slabs.append(product(weights[start : start + step], rows))
+            bar.update(slabs[-1].size * rows.shape[1])
+        return np.ascontiguousarray(slabs[0] if len(slabs) == 1 else np.hstack(slabs)).reshape(
+            *x.shape[:-1], -1
+        )
 
     sizes = {name: int(np.prod(model.tensors[name].shape)) for name in model.formats}
     work = (CHUNK - 1) * sum(size for name, size in sizes.items() if name.startswith("blk."))
