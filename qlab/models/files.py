@@ -69,15 +69,20 @@ class WeightFile(Mapping[str, Floats]):
         return f"<{len(self):,} tensor{'s' * (len(self) != 1)} in {printable(self.path.name)}>"
 
 
+def as_path(path: object, wanted: str) -> Path:
+    """A path as a user typed it, with ~ expanded, or an error that says what was wanted."""
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in os.fsdecode(path):
+        raise QlabError(f"Expected the path of {wanted}; got {brief(path)}.")
+    return Path(os.path.expanduser(os.fsdecode(path)))  # noqa: PTH111  (Path's own raises on "~nobody")
+
+
 def load(path: str | os.PathLike[str]) -> WeightFile:
     """A lazy mapping from tensor name to float32 array.
 
     `path` is a GGUF file (any part of a split one), a safetensors file or index, an .npy or .npz file, or
     a folder that holds one model. Shapes and names are the file's own, with the row length last.
     """
-    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
-        raise QlabError(f"Expected the path of a weight file or a folder; got {brief(path)}.")
-    path = Path(os.path.expanduser(os.fsdecode(path)))  # noqa: PTH111  (Path's own raises on "~nobody")
+    path = as_path(path, "a weight file or a folder")
     with blaming(path):
         if path.is_dir():
             return _load_folder(path)

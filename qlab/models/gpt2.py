@@ -19,6 +19,7 @@ from qlab.formats import FORMATS, QuantizedTensor, as_weights, quantize
 from qlab.formats.checks import stored_type
 from qlab.models.checkpoint import Config, read_config, read_tensors
 from qlab.models.conventions import never_quantized
+from qlab.models.files import as_path
 from qlab.models.hub import download, is_downloaded
 from qlab.models.stored import blaming, type_name
 from qlab.models.vocabulary import Vocabulary
@@ -107,13 +108,7 @@ class Model:
         """Write a file that llama.cpp loads: whole or not at all, and over another only if asked."""
         from qlab.models.export import write_gguf  # the gguf package is slow to import
 
-        return write_gguf(self, _as_path(path, "a file to write"), overwrite)
-
-
-def _as_path(path: object, wanted: str) -> Path:
-    if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in os.fsdecode(path):
-        raise QlabError(f"Expected the path of {wanted}; got {path!r:.60}.")
-    return Path(os.path.expanduser(os.fsdecode(path)))  # noqa: PTH111  (Path's own raises on "~nobody")
+        return write_gguf(self, as_path(path, "a file to write"), overwrite)
 
 
 def _type_called(format: str | None) -> str:
@@ -140,7 +135,7 @@ def _convert(name: str, format: str, weights: Array) -> Tensor:
 
 def load_model(folder: str | os.PathLike[str] | None = None) -> Model:
     """distilgpt2, downloaded on first use (354 MB), or the GPT-2-family model in `folder`."""
-    path = download() if folder is None else _as_path(folder, "a model's folder")
+    path = download() if folder is None else as_path(folder, "a model's folder")
     with blaming(path):
         config = read_config(path)
         files = [(file.name, file.stat()) for file in sorted(path.iterdir()) if file.is_file()]
