@@ -36,16 +36,6 @@ def quantize_row(x: Any, y: Any, nb: int) -> None:
         x += QK_K
 
 
-def _moving_by(after_guard: int, otherwise: int = QK_K) -> Any:
-    def loop(x: Any, y: Any, nb: int) -> None:
-        for i in range(nb):
-            fit = fit_sub_blocks(x)
-            y[i] = encode(fit) if fit.max_scale else ZERO_BLOCK
-            x += otherwise if fit.max_scale else after_guard
-
-    return loop
-
-
 MISSING_POINTER = FindTheBug(
     "missing_pointer",
     minutes=5,
@@ -64,8 +54,14 @@ MISSING_POINTER = FindTheBug(
         "Better still is a loop with one way out: choose the block with if and else, then move once."
     ),
     mistakes=[
-        Mistake(_moving_by(1), "`x` counts weights. Adding 1 leaves it inside the super-block of zeros."),
-        Mistake(_moving_by(QK_K, 0), "The guard moves `x` now, but the ordinary way through no longer does."),
+        Mistake(
+            loop_cases.variant(after_guard=1),
+            "`x` counts weights. Adding 1 leaves it inside the super-block of zeros.",
+        ),
+        Mistake(
+            loop_cases.variant(otherwise=0),
+            "The guard moves `x` now, but the ordinary way through no longer does.",
+        ),
         Mistake(
             loop_without_guard,
             "Nothing is lost, but the zeros reach `encode` again, and a debug build aborts as in lesson 04.",

@@ -60,16 +60,6 @@ def todays_loop(x: Any, y: Any, nb: int) -> None:
         x += QK_K
 
 
-def _guarding(is_guarded: Any, moves: bool = True) -> Any:
-    def loop(x: Any, y: Any, nb: int) -> None:
-        for i in range(nb):
-            fit = fit_sub_blocks(x)
-            y[i] = ZERO_BLOCK if is_guarded(fit.max_scale) else encode(fit)
-            x += QK_K if moves or not is_guarded(fit.max_scale) else 0
-
-    return loop
-
-
 def _with_tiny_ones(rng: np.random.Generator) -> Iterator[Any]:
     yield from loop_cases.with_zeros(rng)
     yield loop_cases.tensor(1e-14, 1, -1e-14, 1e-12, -1e-12)
@@ -87,15 +77,16 @@ TODAYS_LOOP = Implement(
     reasoning="With one assignment and one move, the loop has no second way through on which to forget `x`.",
     mistakes=[
         Mistake(
-            _guarding(lambda scale: abs(scale) < 1e-15, moves=False),
+            loop_cases.variant(lambda scale: abs(scale) < 1e-15, after_guard=0),
             "History repeats: after the guard, `x` stays where it was.",
         ),
         Mistake(
-            _guarding(lambda scale: scale < 1e-15),
+            loop_cases.variant(lambda scale: scale < 1e-15),
             "Every negative `max_scale` takes your guard, however large. Compare its magnitude.",
         ),
         Mistake(
-            _guarding(lambda scale: scale == 0), "That is the guard of 2023. Tiny is not the same as zero."
+            loop_cases.variant(lambda scale: scale == 0),
+            "That is the guard of 2023. Tiny is not the same as zero.",
         ),
         Mistake(loop_without_guard, "Your guard is never taken."),
     ],
