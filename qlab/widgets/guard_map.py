@@ -40,8 +40,10 @@ class GuardMap(Panel):
         if not np.isfinite(values).all() or not values[: None if whole else 16].any():
             return notice(f"The map needs finite weights, and one that is not zero in {what}.", "warning")
         # The map is redone only after an edit. The cursor's magnitude comes last in either sweep.
-        stale = self._mapped is None or self._mapped[0] != (values.tobytes(), whole)
-        here = self._sweeps(np.append(MAGNITUDES if stale else [], self.magnitude.value))
-        if stale or self._mapped is None:
-            self._mapped = (values.tobytes(), whole), here
+        key = values.tobytes(), whole
+        if self._mapped is None or self._mapped[0] != key:
+            here = self._sweeps(np.append(MAGNITUDES, self.magnitude.value))
+            self._mapped = key, here
+        else:
+            here = self._sweeps(np.array([self.magnitude.value]))
         return draw_guard_map(self._mapped[1], here, self.magnitude.value, what)
